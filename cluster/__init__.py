@@ -1,0 +1,1 @@
+"""Where work runs. The only package that imports Ray; knows nothing of models or studies."""

@@ -1,0 +1,115 @@
+"""The contract between a workload and whatever runs it.
+
+A workload turns its settings into stages. Planning must be quick, so a stage names its function as text,
+and the module that declares a `Workload` imports neither PyTorch nor SymPy.
+"""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+Metrics = dict[str, float]
+Direction = Literal["min", "max"]
+Steps = Generator[None, None, Metrics]
+"""Training that yields after each step, so that the runs of a pack can take turns on one GPU."""
+
+
+class Settings(BaseModel):
+    """Base of every typed group of settings: frozen, with unknown keys refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Run(Protocol):
+    """What a training function sees of its run."""
+
+    @property
+    def seed(self) -> int:
+        """`random`, NumPy and PyTorch are already seeded with it."""
+
+    @property
+    def dir(self) -> Path:
+        """A folder that is saved with the run. A retry finds it as it was at the last checkpoint."""
+
+    @property
+    def upstream(self) -> Path | None:
+        """The previous stage's folder, to be read only."""
+
+    @property
+    def inputs(self) -> Mapping[str, Path]:
+        """The folder of each stage that this one needs, and each of its data files, by name."""
+
+    @property
+    def device(self) -> str:
+        """`cuda` when the run was given a GPU, else `cpu`."""
+
+    @property
+    def threads(self) -> int:
+        """How many cores the run may use."""
+
+    @property
+    def wants_checkpoint(self) -> bool:
+        """True when a checkpoint is due, or the run is about to be paused or stopped. Cheap to ask."""
+
+    def log(self, step: int, /, **values: float) -> None:
+        """Record one point of each named curve. Raises to end the run when a search prunes it."""
+
+    def progress(self, done: int, total: int) -> None:
+        """Say how far the run is, for the estimate of the time left. Cheap to call."""
+
+    def checkpoint(self) -> None:
+        """Save `dir` now. Raises afterwards to end the run when it is paused or stopped."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a workload, for one arm."""
+
+    name: str
+    function: str
+    """`module:function`, called with `(config, run)`. It returns `Metrics`, or is a generator of `Steps`.
+
+    The module, and every module of the project that it imports, counts in the run's identity.
+    """
+    config: Mapping[str, Any]
+    """The only settings that the function is handed, as plain JSON. Never a path: see `files`."""
+    kind: Literal["data", "train", "baseline"] = "train"
+    """A `train` stage runs once for each seed. The others run once, on a CPU, with seed 0.
+
+    A `baseline` scores a method without learning, and tables show it as a row under the stage's name.
+    """
+    needs: tuple[str, ...] = ()
+    """Names of earlier stages. The last one is `run.upstream`."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Data files or folders by name, as the user wrote their paths. Their content counts in identity."""
+    prefix: str = ""
+    """Put before the stage's metric and curve names when they are read. Not part of identity."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's scores on a user's file."""
+
+    scores: Sequence[tuple[str, float, int]]
+    """Metric, value, and the number of items behind it."""
+    predictions: Sequence[Mapping[str, Any]]
+    """One row for each item."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A built-in workload."""
+
+    settings: type[Settings]
+    stages: Callable[[Any], Sequence[Stage]]
+    """The stages for one instance of `settings`, each after those that it needs."""
+    direction: Callable[[str], Direction | None]
+    """Whether less or more of a metric is better."""
+    evaluate: str
+    """`module:function`, called with a trained model's stage folders by name and a data file's path.
+
+    It returns an `Evaluation`.
+    """

@@ -1,0 +1,38 @@
+"""The entry point: the table of commands, and exit statuses."""
+
+import sys
+from pkgutil import resolve_name
+
+import typer
+
+from core.errors import InputError
+
+# A name, and where its function or its group of commands is, below `studies.cli`.
+COMMANDS: dict[str, str] = {
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Hyperparameter and ablation studies that tell real effects from seed noise.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        callback=lambda: None,
+    )
+    for name, place in COMMANDS.items():
+        command = resolve_name(f"studies.cli.{place}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="ablata")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

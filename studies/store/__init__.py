@@ -1,0 +1,1 @@
+"""The result store: the only record of what has run."""

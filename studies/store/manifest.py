@@ -1,0 +1,61 @@
+"""A study as it was last run. Readers go by this record, never by the study's source."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from core.workload import Direction
+
+
+class Arm(BaseModel, frozen=True):
+    """One configuration."""
+
+    name: str
+    settings: dict[str, Any] = {}
+    """What the designs and the search set for this arm, by dotted key."""
+    variant: str | None = None
+    grid: dict[str, Any] = {}
+    """The arm's cell of the grid."""
+    components: list[str] | None = None
+    """The components that it keeps, under `leave_one_out`, `only_one` or `factorial`."""
+    seeds: list[int] = []
+    role: Literal["arm", "trial", "finalist"] = "arm"
+    """A search tries `trial`s and reruns the best as `finalist`s on fresh seeds.
+
+    The best finalist becomes an `arm`, under the name of the arm that was searched.
+    """
+    search: str | None = None
+    """The arm whose search suggested this one."""
+    trial: int | None = None
+
+
+class Provenance(BaseModel, frozen=True):
+    """What is needed, beside the spec, to repeat a study."""
+
+    versions: dict[str, str] = {}
+    git_commit: str | None = None
+    git_dirty: bool = False
+    data_hashes: dict[str, str] = {}
+
+
+class Manifest(BaseModel, frozen=True):
+    name: str
+    created: str
+    """ISO 8601, in UTC."""
+    spec: dict[str, Any]
+    """The study file's content, after `--set`."""
+    workload: str
+    """A built-in workload's name, or the user's functions."""
+    design: Literal["leave_one_out", "only_one", "factorial"] | None = None
+    components: list[str] = []
+    grid: dict[str, list[Any]] = {}
+    arms: list[Arm]
+    baseline: str
+    primary: list[str] = []
+    directions: dict[str, Direction] = {}
+    """As the study declares them. `studies.workloads.direction` adds those of built-in metrics."""
+    published: dict[str, dict[str, float]] = {}
+    """Figures from elsewhere, by row label and metric."""
+    accepted_stale: list[str] = []
+    """Ids of runs that were kept, at the user's request, although their source has changed."""
+    provenance: Provenance = Provenance()
