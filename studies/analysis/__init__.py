@@ -1,0 +1,1 @@
+"""Tables and statistics over stored results. Nothing here trains or writes to the store."""

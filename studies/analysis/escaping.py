@@ -1,0 +1,62 @@
+"""Users' text, made plain for a terminal, a spreadsheet, Markdown and LaTeX."""
+
+import re
+import unicodedata
+
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# Some spreadsheets split cells at semicolons or tabs whatever the file's delimiter, so those start a cell too.
+FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
+MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+
+LATEX = {
+    **{char: "\\" + char for char in "#$%&_{}"},
+    # Braces keep these from forming ligatures, or from being read as options of the row break before them.
+    **{char: "{" + char + "}" for char in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
+    "†": r"\dag{}",
+    "–": "--",
+    "—": "---",
+    "µ": r"$\mu$",
+    "λ": r"$\lambda$",
+    "Λ": r"$\Lambda$",
+    **{char: f"$\\{unicodedata.name(char).split()[-1].lower()}$" for char in "αβγδεζηθικμνξπρστυφχψω"},
+    **{char: f"$\\{unicodedata.name(char).split()[-1].title()}$" for char in "ΓΔΘΞΠΣΦΨΩ"},
+    **{char: char for char in "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿčćěłńřšśžżźőűœ°"},
+}
+
+
+def terminal(text: str) -> str:
+    """One line, with control characters spelled out."""
+    return CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def spreadsheet(text: str) -> str:
+    """With an apostrophe before whatever would be run as a formula."""
+    return text if NUMBER.fullmatch(text) else FORMULA.sub(r"\1'", text)
+
+
+def markdown(text: str) -> str:
+    text = MARKDOWN.sub(r"\\\g<0>", terminal(text))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def latex(text: str) -> str:
+    """Needs no package. A character that pdfLaTeX lacks is shown as its code point."""
+    parts = re.split("(?<=-)(?=-)", terminal(text))
+    return "{}".join(
+        "".join(LATEX.get(char, char if char.isascii() else f"(U+{ord(char):04X})") for char in part)
+        for part in parts
+    )

@@ -1,0 +1,143 @@
+"""Rows of results, written as text, CSV, JSON, Markdown, LaTeX or Parquet."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import shutil
+import sys
+from collections.abc import Sequence
+from decimal import Decimal
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from core.errors import InputError
+from studies.analysis import escaping
+from studies.analysis.sheet import Cell, Sheet, as_latex, as_markdown, as_text
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Format(StrEnum):
+    text = "text"
+    csv = "csv"
+    json = "json"
+    md = "md"
+    latex = "latex"
+    parquet = "parquet"
+
+
+SUFFIXES = {f".{format}": format for format in Format} | {".tex": Format.latex}
+
+
+def write(
+    rows: pa.Table, format: Format | None = None, output: Path | None = None, sheets: Sequence[Sheet] = ()
+) -> None:
+    """Write rows to `output` or stdout. Without a format, the file's suffix decides, or else it is text.
+
+    `sheets` are the same rows laid out for people. They stand in for them in text, Markdown and LaTeX.
+    """
+    format = format or SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
+    if format == Format.parquet:
+        if output is None and sys.stdout.isatty():
+            raise InputError("Parquet is binary: redirect it to a file")
+        data = _parquet(rows)
+    elif format in (Format.csv, Format.json):
+        data = (_csv(rows) if format == Format.csv else _json(rows)).encode()
+    else:
+        data = render(sheets or [plain_sheet(rows)], format, output is None, fit=bool(sheets)).encode()
+    if output is not None:
+        save(data, output)
+        return
+    sys.stdout.flush()
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def render(sheets: Sequence[Sheet], format: Format, stdout: bool = True, fit: bool = True) -> str:
+    """Text fits the terminal. Elsewhere it is folded only with `fit`, so that a row can stay one line."""
+    if format != Format.text:
+        return "\n".join(map(as_markdown if format == Format.md else as_latex, sheets))
+    terminal = stdout and sys.stdout.isatty()
+    width = shutil.get_terminal_size().columns if fit or terminal else None
+    return "\n".join(as_text(sheet, width, styled=terminal) for sheet in sheets)
+
+
+def save(data: bytes, output: Path) -> None:
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"can't write {output}: {error.strerror}") from error
+
+
+def plain_sheet(rows: pa.Table) -> Sheet:
+    def cell(value: Any) -> Cell:
+        if isinstance(value, float):
+            return Cell(f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}", number=True)
+        return Cell(_text(value), number=isinstance(value, int | Decimal) and not isinstance(value, bool))
+
+    return Sheet(rows.column_names, [[cell(value) for value in row] for row in _tuples(rows)])
+
+
+def _tuples(rows: pa.Table) -> list[tuple[Any, ...]]:
+    return list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool | list | dict):
+        return json.dumps(_jsonable(value), ensure_ascii=False)
+    return "" if value is None else str(value)
+
+
+def _jsonable(value: Any) -> Any:
+    match value:
+        case float():
+            return value if math.isfinite(value) else None
+        case Decimal():
+            return int(value) if value == int(value) else float(value)
+        case list() | tuple():
+            return [_jsonable(item) for item in value]
+        case dict():
+            return {key: _jsonable(item) for key, item in value.items()}
+        case None | int() | str():
+            return value
+    return str(value)
+
+
+def _csv(rows: pa.Table) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(escaping.spreadsheet, rows.column_names))
+    for row in _tuples(rows):
+        writer.writerow(
+            value if isinstance(value, float) else escaping.spreadsheet(_text(value)) for value in row
+        )
+    return out.getvalue()
+
+
+def _json(rows: pa.Table) -> str:
+    names = _distinct(rows.column_names)
+    objects = (dict(zip(names, _jsonable(row), strict=True)) for row in _tuples(rows))
+    return "[" + ",\n ".join(json.dumps(row, ensure_ascii=False) for row in objects) + "]\n"
+
+
+def _parquet(rows: pa.Table) -> bytes:
+    import pyarrow.parquet as pq
+
+    out = io.BytesIO()
+    pq.write_table(rows.rename_columns(_distinct(rows.column_names)), out)
+    return out.getvalue()
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A join can repeat a column's name, and a JSON object would keep only one of them."""
+    seen: list[str] = []
+    for name in names:
+        candidates = (name, *(f"{name}_{count}" for count in range(1, len(names) + 1)))
+        seen.append(next(new for new in candidates if new not in seen and (new == name or new not in names)))
+    return seen
