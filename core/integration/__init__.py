@@ -1,0 +1,1 @@
+"""Symbolic integration as translation: expressions, corpora, a model, and verification."""

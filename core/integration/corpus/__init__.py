@@ -1,0 +1,1 @@
+"""Corpora of integrands and antiderivatives: generated, imported, stored and scored by SymPy."""

@@ -1,0 +1,53 @@
+"""A corpus on disk: one Parquet file for each split, holding prefix expressions as text."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from core.integration.corpus.settings import HELD_OUT
+from core.integration.expressions.tree import Token, read_tokens
+
+SPLITS = ("train", "valid", "test", HELD_OUT)
+
+
+class Row(NamedTuple):
+    """A pair as it is stored: tokens joined by spaces, and the generator or table that it came from."""
+
+    integrand: str
+    antiderivative: str
+    source: str
+
+
+class Pair(NamedTuple):
+    """Prefix tokens. In the held-out split, either is empty where the table's text could not be read."""
+
+    integrand: list[Token]
+    antiderivative: list[Token]
+
+
+def write_splits(folder: Path, splits: Mapping[str, Sequence[Row]]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in splits.items():
+        columns = {
+            field: pa.array([row[i] for row in rows], pa.string()) for i, field in enumerate(Row._fields)
+        }
+        pq.write_table(pa.table(columns), folder / f"{name}.parquet", compression="zstd")
+
+
+def split_names(folder: Path) -> list[str]:
+    return [name for name in SPLITS if (folder / f"{name}.parquet").is_file()]
+
+
+def load_table(folder: Path, split: str) -> pa.Table:
+    """A split with the columns of `Row`, for work on whole columns."""
+    return pq.ParquetFile(folder / f"{split}.parquet").read()
+
+
+def load_split(folder: Path, split: str, limit: int | None = None) -> list[Pair]:
+    """The first `limit` pairs of a split. Splits are stored shuffled, so those are a random sample."""
+    table = load_table(folder, split).slice(0, limit)
+    lines = zip(table["integrand"].to_pylist(), table["antiderivative"].to_pylist(), strict=True)
+    return [Pair(read_tokens(integrand), read_tokens(antiderivative)) for integrand, antiderivative in lines]

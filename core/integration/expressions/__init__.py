@@ -1,0 +1,1 @@
+"""Expressions in x: trees, prefix notation, typed text, derivatives and normal forms."""

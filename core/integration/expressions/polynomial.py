@@ -1,0 +1,104 @@
+"""Exact polynomials in x, as a coefficient for each degree. Work is bounded, whatever the tree."""
+
+from fractions import Fraction
+from functools import reduce
+from typing import TypeAlias
+
+from core.integration.expressions.tree import Expr
+
+Rational: TypeAlias = int | Fraction
+Polynomial: TypeAlias = dict[int, Rational]
+"""No coefficient is zero."""
+
+MAX_PRODUCTS = 10_000
+MAX_BITS = 4_000
+
+
+class NotExpandable(ArithmeticError):
+    """The tree is not a polynomial with rational coefficients, or is too large to expand."""
+
+
+def ratio(top: Rational, bottom: Rational = 1) -> Rational:
+    """An exact quotient, as an int where it is one: Fractions are many times slower."""
+    if type(top) is int and type(bottom) is int:
+        return Fraction(top, bottom) if top % bottom else top // bottom
+    value = top if bottom == 1 else top / bottom
+    return value.numerator if value.denominator == 1 else value  # type: ignore[union-attr,return-value]
+
+
+def bits(value: Rational) -> int:
+    return max(value.numerator.bit_length(), value.denominator.bit_length())
+
+
+def expand(expr: Expr) -> Polynomial:
+    if isinstance(expr, int):
+        return {0: expr} if expr else {}
+    if expr == "x":
+        return {1: 1}
+    if isinstance(expr, str) or len(expr) == 2:
+        raise NotExpandable
+    sign, left, right = expr[0], expand(expr[1]), expand(expr[2])
+    if sign in "+-":
+        return add(left, right, 1 if sign == "+" else -1)
+    if sign == "*":
+        return multiply(left, right)
+    if right.keys() - {0}:
+        raise NotExpandable
+    if sign == "/":
+        return multiply(left, power(right, -1))
+    return power(left, right.get(0, 0))
+
+
+def add(first: Polynomial, second: Polynomial, times: Rational = 1) -> Polynomial:
+    total = dict(first)
+    for degree, coefficient in second.items():
+        total[degree] = total.get(degree, 0) + times * coefficient
+    return {degree: coefficient for degree, coefficient in total.items() if coefficient}
+
+
+def multiply(first: Polynomial, second: Polynomial) -> Polynomial:
+    if len(first) * len(second) > MAX_PRODUCTS:
+        raise NotExpandable
+    product: Polynomial = {}
+    for i, a in first.items():
+        for j, b in second.items():
+            product[i + j] = product.get(i + j, 0) + a * b
+    if any(bits(coefficient) > MAX_BITS for coefficient in product.values()):
+        raise NotExpandable
+    return {degree: coefficient for degree, coefficient in product.items() if coefficient}
+
+
+def power(base: Polynomial, exponent: Rational) -> Polynomial:
+    if exponent.denominator != 1 or abs(exponent) > MAX_BITS or (exponent <= 0 and not base):
+        raise NotExpandable
+    if exponent < 0:
+        if base.keys() != {0}:
+            raise NotExpandable
+        base = {0: ratio(1, base[0])}
+    result: Polynomial = {0: 1}
+    for digit in f"{abs(exponent.numerator):b}":
+        result = multiply(result, result)
+        if digit == "1":
+            result = multiply(result, base)
+    return result
+
+
+def derivative(polynomial: Polynomial) -> Polynomial:
+    return {degree - 1: degree * coefficient for degree, coefficient in polynomial.items() if degree}
+
+
+def to_tree(polynomial: Polynomial) -> Expr:
+    """Terms by falling degree, each with its signed coefficient: `+ * 3 ^ x 2 + * -2 x 7`."""
+    terms = [_term(degree, polynomial[degree]) for degree in sorted(polynomial)]
+    return reduce(lambda lower, term: ("+", term, lower), terms) if terms else 0
+
+
+def number_tree(value: Rational) -> Expr:
+    return value.numerator if value.denominator == 1 else ("/", value.numerator, value.denominator)
+
+
+def _term(degree: int, coefficient: Rational) -> Expr:
+    if degree == 0:
+        return number_tree(coefficient)
+    monomial: Expr = "x" if degree == 1 else ("^", "x", degree)
+    return monomial if coefficient == 1 else ("*", number_tree(coefficient), monomial)
