@@ -1,0 +1,7 @@
+"""Dropout."""
+
+from torch import nn
+
+
+class Dropout(nn.Dropout):
+    pass
