@@ -1,0 +1,1 @@
+"""Integer sequences as data: the synthetic corpus, OEIS, and files. No PyTorch."""
