@@ -1,0 +1,166 @@
+"""SQL views over a snapshot of a store."""
+
+import contextlib
+import json
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from studies.store.files import DamagedFileError
+from studies.store.index import COMPACT_CURVES, Index
+from studies.store.manifest import Manifest
+from studies.store.records import METRICS, read_curves
+from studies.store.running import Running, read_running
+from studies.store.store import PLAN, Store
+
+STATES = pa.schema(
+    [(name, pa.string()) for name in ("run_id", "status", "error", "device", "node", "versions")]
+).append(pa.field("seconds", pa.float64()))
+
+VIEWS = """
+CREATE VIEW _all_runs AS
+SELECT study, arm, stage, seed, run_id,
+       CASE WHEN pruned THEN 'pruned' ELSE coalesce(status, 'pending') END AS status,
+       error, config::JSON AS config, seconds, device, node, versions::JSON AS versions, kind, prefix, final
+FROM _plan LEFT JOIN _states USING (run_id);
+
+CREATE VIEW runs AS SELECT * EXCLUDE (kind, prefix, final) FROM _all_runs WHERE kind = 'train';
+
+CREATE VIEW preparations AS
+SELECT * EXCLUDE (seed, prefix, final) FROM _all_runs WHERE kind <> 'train';
+
+CREATE VIEW _values AS
+SELECT study, arm, stage, seed, run_id, prefix || metric AS metric, value, kind, prefix, final
+FROM _plan JOIN _metrics USING (run_id) WHERE NOT pruned;
+
+CREATE VIEW metrics AS SELECT * EXCLUDE (kind, prefix, final) FROM _values WHERE kind = 'train';
+
+CREATE VIEW baselines AS
+SELECT study, arm, stage AS method, run_id, metric, value FROM _values WHERE kind = 'baseline';
+
+CREATE VIEW curves AS
+SELECT study, arm, stage, seed, run_id, step,
+       CASE WHEN prefix = '' THEN metric ELSE prefix || metric END AS metric, value
+FROM _curves JOIN _plan USING (run_id) WHERE kind = 'train';
+
+-- An earlier stage's metric goes by the stage's name where another stage has the same one, or may yet.
+CREATE VIEW scores AS
+WITH shared AS (
+    SELECT study, metric FROM metrics GROUP BY ALL HAVING min(stage) <> max(stage)
+), ended AS (
+    SELECT DISTINCT study FROM _values WHERE final AND kind = 'train'
+)
+SELECT study, arm, seed,
+       CASE WHEN final OR (shared.metric IS NULL AND (prefix <> '' OR ended.study IS NOT NULL))
+            THEN _values.metric ELSE stage || '/' || _values.metric END AS metric,
+       value
+FROM _values LEFT JOIN shared USING (study, metric) LEFT JOIN ended USING (study) WHERE kind = 'train';
+"""
+
+
+def connect(
+    store: Store, studies: Sequence[str] | None = None, curves: bool = True
+) -> duckdb.DuckDBPyConnection:
+    """A database in memory, which can reach no file. Leaving out the curves is quicker."""
+    loaded = {name: store.study(name) for name in (store.studies() if studies is None else studies)}
+    plans = [_with_study(plan, name) for name, (_, plan) in loaded.items()]
+    plan = pa.concat_tables(plans or [_with_study(PLAN.empty_table(), "")])
+    run_ids = set(plan["run_id"].to_pylist())
+    index = Index(store.disk, run_ids)
+    done = {run_id for run_id, result in index.results.items() if result.record.status == "done"}
+    open_ids = run_ids - done
+    running = {key: live for key, live in read_running(store.disk).items() if key in open_ids}
+
+    database = duckdb.connect(config={"enable_external_access": False, "python_enable_replacements": False})
+    tables = {
+        "_plan": plan.drop_columns(["recipe", "origins"]),
+        "_states": _states(index, running),
+        "_metrics": _metrics(index),
+        "_curves": _curves(store, index, running, open_ids) if curves else COMPACT_CURVES.empty_table(),
+    }
+    for name, table in tables.items():
+        database.register(name, table)
+    database.execute(VIEWS)
+    for number, (manifest, _) in enumerate(loaded.values()):
+        _create_wide_view(database, manifest, f"_arms_{number}")
+    database.execute("SET lock_configuration = true")
+    return database
+
+
+def _with_study(plan: pa.Table, name: str) -> pa.Table:
+    return plan.append_column("study", pa.repeat(name, len(plan)))
+
+
+def _states(index: Index, running: dict[str, Running]) -> pa.Table:
+    rows = {}
+    for run_id, result in index.results.items():
+        ended = result.record
+        versions = json.dumps(ended.versions)
+        rows[run_id] = (run_id, ended.status, ended.error, ended.device, ended.node, versions, ended.seconds)
+    for run_id, (beat, _) in running.items():
+        rows[run_id] = (run_id, "running", None, beat.device, beat.node, None, beat.seconds)
+    return pa.table(list(zip(*rows.values(), strict=True)), schema=STATES) if rows else STATES.empty_table()
+
+
+def _metrics(index: Index) -> pa.Table:
+    run_ids, names, values = [], [], []
+    for run_id, result in index.results.items():
+        run_ids += [run_id] * len(result.metrics)
+        names += result.metrics
+        values += result.metrics.values()
+    return pa.table([run_ids, names, values], schema=METRICS)
+
+
+def _curves(store: Store, index: Index, running: dict[str, Running], open_ids: Collection[str]) -> pa.Table:
+    """Each run's curves from one source only, so that no step is there twice."""
+    parts = [live.curves for live in running.values()]
+    paused = {path.partition("/")[0] for path in store.disk.list("unfinished")} if open_ids else set()
+    for run_id in paused.intersection(open_ids) - running.keys() - index.results.keys():
+        for record in store.unfinished(run_id)[:1]:
+            with contextlib.suppress(DamagedFileError):
+                parts.append(read_curves(store.disk, record))
+    ended = index.curves([result for key, result in index.results.items() if key not in running])
+    return pa.concat_tables([ended, *(part.cast(COMPACT_CURVES) for part in parts)])
+
+
+def _create_wide_view(database: duckdb.DuckDBPyConnection, manifest: Manifest, arms_name: str) -> None:
+    """One row for each arm and seed, with a column for each varied setting and each metric."""
+    keys = dict.fromkeys(key for arm in manifest.arms for key in arm.settings)
+    columns = {"arm": pa.array([arm.name for arm in manifest.arms], pa.string())}
+    for key in keys:
+        name = f"config.{key}" if key.lower() in ("arm", "seed") else key
+        columns[name] = _typed([arm.settings.get(key) for arm in manifest.arms])
+    database.register(arms_name, pa.table(columns))
+    study = _literal(manifest.name)
+    metrics = database.execute(f"SELECT DISTINCT metric FROM scores WHERE study = {study} ORDER BY 1")
+    values = "".join(
+        f", max(value) FILTER (metric = {_literal(metric)}) AS {_identifier(metric)}"
+        for (metric,) in metrics.fetchall()
+    )
+    database.execute(
+        f"""CREATE VIEW IF NOT EXISTS {_identifier(manifest.name)} AS SELECT *
+        FROM (SELECT DISTINCT arm, seed FROM runs WHERE study = {study})
+        JOIN {arms_name} USING (arm)
+        LEFT JOIN (SELECT arm, seed{values} FROM scores WHERE study = {study} GROUP BY arm, seed)
+        USING (arm, seed)"""
+    )
+
+
+def _typed(values: list[Any]) -> pa.Array:
+    """A column of the values' own type, or of their text where they have no type in common."""
+    kinds = {type(value) for value in values} - {type(None)}
+    if dict not in kinds and (len(kinds) == 1 or kinds == {int, float}):
+        with contextlib.suppress(pa.ArrowException, OverflowError):
+            return pa.array(values)
+    texts = [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+    return pa.array(texts, pa.string())
+
+
+def _identifier(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
