@@ -5,7 +5,7 @@ import unicodedata
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-# Some spreadsheets split cells at semicolons or tabs whatever the file's delimiter, so those start a cell too.
+# Some spreadsheets split at semicolons or tabs whatever the delimiter is, so those start a cell too.
 FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 

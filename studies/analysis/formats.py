@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any
 
 from core.errors import InputError
 from studies.analysis import escaping
-from studies.analysis.sheet import Cell, Sheet, as_latex, as_markdown, as_text
+from studies.analysis.sheet import Cell, Sheet, as_latex, as_markdown
+from studies.analysis.text import as_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,43 +32,47 @@ class Format(StrEnum):
     parquet = "parquet"
 
 
+FOR_PEOPLE = (Format.text, Format.md, Format.latex)
 SUFFIXES = {f".{format}": format for format in Format} | {".tex": Format.latex}
 
 
-def write(
-    rows: pa.Table, format: Format | None = None, output: Path | None = None, sheets: Sequence[Sheet] = ()
-) -> None:
-    """Write rows to `output` or stdout. Without a format, the file's suffix decides, or else it is text.
+def resolve(format: Format | None, output: Path | None) -> Format:
+    """Without a format, the file's suffix decides, or else it is text."""
+    return format or SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
 
-    `sheets` are the same rows laid out for people. They stand in for them in text, Markdown and LaTeX.
-    """
-    format = format or SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
-    if format == Format.parquet:
+
+def write(rows: pa.Table, format: Format | None = None, output: Path | None = None) -> None:
+    """Write rows to `output` or stdout."""
+    format = resolve(format, output)
+    if format in FOR_PEOPLE:
+        write_sheets([plain_sheet(rows)], format, output, fold=False)
+    elif format == Format.parquet:
         if output is None and sys.stdout.isatty():
             raise InputError("Parquet is binary: redirect it to a file")
-        data = _parquet(rows)
-    elif format in (Format.csv, Format.json):
-        data = (_csv(rows) if format == Format.csv else _json(rows)).encode()
+        save(_parquet(rows), output)
     else:
-        data = render(sheets or [plain_sheet(rows)], format, output is None, fit=bool(sheets)).encode()
-    if output is not None:
-        save(data, output)
+        save((_csv(rows) if format == Format.csv else _json(rows)).encode(), output)
+
+
+def write_sheets(
+    sheets: Sequence[Sheet], format: Format = Format.text, output: Path | None = None, fold: bool = True
+) -> None:
+    """Text fits the terminal. In a pipe or a file it is folded only with `fold`."""
+    if format == Format.text:
+        terminal = output is None and sys.stdout.isatty()
+        width = shutil.get_terminal_size().columns if fold or terminal else None
+        parts = [as_text(sheet, width, styled=terminal) for sheet in sheets]
+    else:
+        parts = [as_markdown(sheet) if format == Format.md else as_latex(sheet) for sheet in sheets]
+    save("\n".join(parts).encode(), output)
+
+
+def save(data: bytes, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
         return
-    sys.stdout.flush()
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
-
-
-def render(sheets: Sequence[Sheet], format: Format, stdout: bool = True, fit: bool = True) -> str:
-    """Text fits the terminal. Elsewhere it is folded only with `fit`, so that a row can stay one line."""
-    if format != Format.text:
-        return "\n".join(map(as_markdown if format == Format.md else as_latex, sheets))
-    terminal = stdout and sys.stdout.isatty()
-    width = shutil.get_terminal_size().columns if fit or terminal else None
-    return "\n".join(as_text(sheet, width, styled=terminal) for sheet in sheets)
-
-
-def save(data: bytes, output: Path) -> None:
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(data)

@@ -9,6 +9,10 @@ from core.errors import InputError
 
 # A name, and where its function or its group of commands is, below `studies.cli`.
 COMMANDS: dict[str, str] = {
+    "table": "table:table",
+    "compare": "table:compare",
+    "effects": "table:effects",
+    "query": "table:query",
 }
 
 

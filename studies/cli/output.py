@@ -1,4 +1,4 @@
-"""The options that say how and where rows of results are written."""
+"""The options that say which results are written, how and where."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,4 +13,12 @@ FormatOption = Annotated[
 OutputOption = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="Write to a file, in the format of its suffix."),
+]
+MetricOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--metric",
+        metavar="NAME",
+        help="Show this metric, or those that match 'test/*'; repeat to set an order.",
+    ),
 ]

@@ -1,0 +1,30 @@
+"""A user's SQL over the store's views."""
+
+import duckdb
+import pyarrow as pa
+
+from core.errors import InputError
+from studies.store.store import Store
+from studies.store.views import connect
+
+READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN, duckdb.StatementType.MULTI)
+"""A PIVOT counts as MULTI."""
+
+
+def query(store: Store, sql: str) -> pa.Table:
+    """One statement that reads. It runs on a snapshot in memory, which can reach no file."""
+    if not store.exists:
+        raise InputError(f"there is no store at {store.uri}")
+    with connect(store, curves="curves" in sql.lower()) as database:
+        try:
+            _check(database.extract_statements(sql))
+            return database.execute(sql).to_arrow_table()
+        except duckdb.Error as error:
+            raise InputError(str(error)) from None
+
+
+def _check(statements: list[duckdb.Statement]) -> None:
+    if len(statements) != 1:
+        raise InputError("give one SQL statement")
+    if statements[0].type not in READING:
+        raise InputError("queries only read: give a SELECT")

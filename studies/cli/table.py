@@ -1,0 +1,112 @@
+"""`table`, `compare`, `effects` and `query`: questions about stored results."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from core.errors import InputError
+from studies.analysis import formats
+from studies.cli.options import DEFAULT_STORE, StoredStudy, StoreOption
+from studies.cli.output import FormatOption, MetricOption, OutputOption
+
+if TYPE_CHECKING:
+    from studies.store.store import Store
+
+MOST_METRICS = 24
+"""After a run, a longer table gives way to the primary metrics."""
+
+ArmOption = Annotated[
+    list[str] | None,
+    typer.Option("--arm", metavar="NAME", help="Show this arm, or those that match; repeat to set an order."),
+]
+TrialsOption = Annotated[bool, typer.Option("--trials", help="Show a search's trials and finalists too.")]
+
+
+def table(
+    study: StoredStudy,
+    metric: MetricOption = None,
+    arm: ArmOption = None,
+    trials: TrialsOption = False,
+    transpose: Annotated[
+        bool | None,
+        typer.Option(
+            help="One metric to a row. Text does so by itself when there are many.", show_default=False
+        ),
+    ] = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Each arm's mean and 95% interval for each metric."""
+    from studies.analysis import scores, summary
+    from studies.store.store import Store
+
+    if formats.resolve(format, output) != formats.Format.text:
+        transpose = bool(transpose)
+    selection = scores.Selection(metric or (), arm or (), trials)
+    summary.table(scores.read(Store(store), study), selection, transpose).write(format, output)
+
+
+def print_table(store: Store, study: str) -> None:
+    from studies.analysis import scores, summary
+
+    found = scores.read(store, study)
+    brief = len(found.metrics) > MOST_METRICS and bool(found.primary)
+    summary.table(found, scores.Selection(found.primary if brief else ()), transpose=None).write()
+    if brief:
+        print(f"These are the primary metrics. `ablata table` shows all {len(found.metrics)}.")
+
+
+def compare(
+    study: StoredStudy,
+    metric: MetricOption = None,
+    arm: ArmOption = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="ARM", help="Compare with this arm instead of the study's baseline.")
+    ] = None,
+    trials: TrialsOption = False,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Each arm against the baseline, paired by seed."""
+    from studies.analysis import comparison, scores
+    from studies.store.store import Store
+
+    selection = scores.Selection(metric or (), arm or (), trials)
+    comparison.compare(scores.read(Store(store), study), selection, baseline).write(format, output)
+
+
+def effects(
+    study: StoredStudy,
+    metric: MetricOption = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """What each setting and component of a study does."""
+    from studies.analysis import designs, scores, searches
+    from studies.analysis.effects import effects
+    from studies.store.store import Store
+
+    opened = Store(store)
+    found = scores.read(opened, study)
+    searched = searches.load(opened, found.manifest)
+    if not searched and not designs.contrasts(found.manifest):
+        raise InputError(f"{study!r} has no grid, components or search; `ablata compare` compares its arms")
+    effects(found, scores.Selection(metric or ()), searched).write(format, output)
+
+
+def query(
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT, in DuckDB's dialect.")],
+    format: FormatOption = None,
+    output: OutputOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """SQL over runs, metrics, curves and each study's own view."""
+    from studies.analysis.query import query
+    from studies.store.store import Store
+
+    formats.write(query(Store(store), sql), format, output)
