@@ -18,7 +18,7 @@ class Layout:
 
     def __init__(self, lengths: Tensor, length: int, capacity: int | None = None) -> None:
         """`lengths` [B] are between 1 and `length`. Padding follows the real tokens."""
-        self.lengths = lengths
+        self.lengths = lengths.contiguous()
         self.length = length
         if lengths.is_cpu:
             capacity = int(lengths.sum())
@@ -28,6 +28,11 @@ class Layout:
     def keep(self) -> Tensor:
         """[B, L]: True at real tokens."""
         return torch.arange(self.length, device=self.lengths.device) < self.lengths[:, None]
+
+    @cached_property
+    def earlier(self) -> Tensor:
+        """[L, L]: True where a token may see another in causal attention, which hides padding too."""
+        return torch.ones(self.length, self.length, dtype=torch.bool, device=self.lengths.device).tril()
 
     @cached_property
     def ends(self) -> Tensor:

@@ -1,66 +1,117 @@
-"""Encoder and decoder stacks over packed tokens."""
+"""Encoder and decoder stacks over packed tokens. They compute what `torch.nn`'s layers do.
+
+Shapes: T packed tokens, D the width, B sources, K a source's padded length.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from core.layers.attention import CrossAttention, SelfAttention
+from core.layers.dropout import Dropout, Noise
+from core.layers.feedforward import FeedForward
+from core.layers.join import Join
 from core.layers.layout import Layout
+
+
+class Block(nn.Module):
+    """Self-attention, in a decoder cross-attention, then the feed-forward block."""
+
+    def __init__(self, width: int, heads: int, ff: int, *, decodes: bool, pre_norm: bool, last: bool) -> None:
+        super().__init__()
+        self.attention = SelfAttention(width, heads, causal=decodes)
+        self.attention_join = Join(width, carry_sum=pre_norm)
+        if decodes:
+            self.cross = CrossAttention(width, heads)
+            self.cross_join = Join(width, carry_sum=pre_norm)
+        self.feed_forward = FeedForward(width, ff)
+        # The last norm of a pre-norm stack is the one on its output.
+        self.feed_forward_join = Join(width, carry_sum=pre_norm and not last)
+
+
+class _Stack(nn.Module):
+    decodes: bool
+
+    def __init__(
+        self, *, width: int, heads: int, ff: int, layers: int, dropout: float, pre_norm: bool = False
+    ) -> None:
+        super().__init__()
+        self.entry_norm = nn.LayerNorm(width) if pre_norm else nn.Identity()
+        self.dropout = Dropout(dropout)
+        self.blocks: Any = nn.ModuleList(
+            Block(width, heads, ff, decodes=self.decodes, pre_norm=pre_norm, last=place == layers - 1)
+            for place in range(layers)
+        )
+
+
+class Encoder(_Stack):
+    decodes = False
+
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        """[T, D] to [T, D], in float32."""
+        noise = self.dropout.noise(x.device)
+        stream = x.float()
+        x = self.entry_norm(stream)
+        for block in self.blocks:
+            stream, x = block.attention_join(stream, block.attention(x, layout, noise), noise)
+            stream, x = block.feed_forward_join(stream, block.feed_forward(x, noise), noise)
+        return stream
 
 
 @dataclass
 class Cache:
-    memory: Tensor
-    keep: Tensor
-    past: Tensor
+    """What a decoder keeps from token to token: each block's keys and values."""
 
-    @property
-    def length(self) -> int:
-        return self.past.shape[1]
+    beams: int
+    keep: Tensor
+    """[B, K]: True at the sources' real tokens."""
+    memories: list[Tensor]
+    pasts: list[Tensor | None]
+    length: int = 0
+    """The tokens that each row has been given."""
 
     def reorder(self, rows: Tensor) -> None:
-        self.memory, self.keep, self.past = self.memory[rows], self.keep[rows], self.past[rows]
+        """Go on with these rows, repeated or left out at will. Each run of `beams` rows has one source."""
+        sources = rows[:: self.beams] // self.beams
+        self.keep = self.keep[sources]
+        self.memories = [memory.index_select(1, sources) for memory in self.memories]
+        self.pasts = [None if past is None else past.index_select(1, rows) for past in self.pasts]
 
 
-class Encoder(nn.Module):
-    def __init__(self, *, width: int, heads: int, ff: int, layers: int, dropout: float, pre_norm: bool = False) -> None:
-        super().__init__()
-        self.blocks = nn.ModuleList(nn.TransformerEncoderLayer(width, heads, ff, dropout, batch_first=True, norm_first=pre_norm) for _ in range(layers))
-        self.norm = nn.LayerNorm(width) if pre_norm else nn.Identity()
-        for m in self.modules():
-            if isinstance(m, nn.MultiheadAttention):
-                m.reset_parameters = m._reset_parameters
-
-    def forward(self, x: Tensor, layout: Layout) -> Tensor:
-        x = layout.unpack(x)
-        for block in self.blocks:
-            x = block(x, src_key_padding_mask=~layout.keep)
-        return layout.pack(self.norm(x))
-
-
-class Decoder(nn.Module):
-    def __init__(self, *, width: int, heads: int, ff: int, layers: int, dropout: float, pre_norm: bool = False) -> None:
-        super().__init__()
-        self.blocks = nn.ModuleList(nn.TransformerDecoderLayer(width, heads, ff, dropout, batch_first=True, norm_first=pre_norm) for _ in range(layers))
-        self.norm = nn.LayerNorm(width) if pre_norm else nn.Identity()
-        for m in self.modules():
-            if isinstance(m, nn.MultiheadAttention):
-                m.reset_parameters = m._reset_parameters
-
-    def _run(self, x: Tensor, memory: Tensor, keep: Tensor) -> Tensor:
-        future = torch.ones(x.shape[1], x.shape[1], dtype=torch.bool, device=x.device).triu(1)
-        for block in self.blocks:
-            x = block(x, memory, tgt_mask=future, memory_key_padding_mask=~keep)
-        return self.norm(x)
+class Decoder(_Stack):
+    decodes = True
 
     def forward(self, x: Tensor, layout: Layout, memory: Tensor, memory_layout: Layout) -> Tensor:
-        return layout.pack(self._run(layout.unpack(x), memory_layout.unpack(memory), memory_layout.keep))
+        """[T, D] to [T, D], in float32. Each token sees the earlier ones, and its source's memory."""
+        noise = self.dropout.noise(x.device)
+        if torch.is_autocast_enabled(x.device.type):
+            memory = memory.to(torch.get_autocast_dtype(x.device.type))  # Once, not once a block.
+        stream = x.float()
+        x = self.entry_norm(stream)
+        for block in self.blocks:
+            stream, x = block.attention_join(stream, block.attention(x, layout, noise), noise)
+            stream, x = block.cross_join(stream, block.cross(x, layout, memory, memory_layout, noise), noise)
+            stream, x = block.feed_forward_join(stream, block.feed_forward(x, noise), noise)
+        return stream
 
-    def start(self, memory: Tensor, memory_layout: Layout) -> Cache:
-        padded = memory_layout.unpack(memory)
-        return Cache(padded, memory_layout.keep, padded[:, :0])
+    def start(self, memory: Tensor, memory_layout: Layout, beams: int = 1) -> Cache:
+        """Begin decoding `beams` consecutive rows for each source. They share the source's keys."""
+        memories = [block.cross.remember(memory, memory_layout).contiguous() for block in self.blocks]
+        return Cache(beams, memory_layout.keep, memories, [None] * len(memories))
 
     def step(self, x: Tensor, cache: Cache) -> Tensor:
-        cache.past = torch.cat([cache.past, x[:, None]], 1)
-        return self._run(cache.past, cache.memory, cache.keep)[:, -1]
+        """Give each row one more token, [B * beams, D], without dropout."""
+        quiet = Noise(0.0, x.device)
+        stream = x.float()
+        x = self.entry_norm(stream)
+        for place, block in enumerate(self.blocks):
+            branch, cache.pasts[place] = block.attention.step(x, cache.pasts[place])
+            stream, x = block.attention_join(stream, branch, quiet)
+            stream, x = block.cross_join(
+                stream, block.cross.step(x, cache.memories[place], cache.keep), quiet
+            )
+            stream, x = block.feed_forward_join(stream, block.feed_forward(x, quiet), quiet)
+        cache.length += 1
+        return stream

@@ -1,20 +1,36 @@
-"""The one training loop."""
+"""The one training loop.
 
-from collections.abc import Callable, Hashable, Mapping
+The step never waits for the host, and the host waits for the device only to log or to save. The learning
+rate, the batch and the random numbers of a step are functions of the seed and the step's number. So a
+checkpoint needs only those two to restore the schedule, the place in the data and the random state, and
+neither validating nor pausing more often can change a result.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from core.training.checkpoint import save_weights
+from core.training.checkpoint import (
+    TRAINING_STATE,
+    load_training_state,
+    load_weights,
+    save_training_state,
+    save_weights,
+)
+from core.training.curves import Window
 from core.training.order import Buckets, DataOrder
+from core.training.randomness import derive_seed, seed_everything, seed_torch
 from core.training.settings import OptimSettings, TrainSettings
+from core.training.step import Loss, Step
 from core.workload import Metrics, Run, Steps
 
 
 def fit(
     run: Run,
     model: nn.Module,
-    loss: Callable[[Tensor, Hashable], Mapping[str, Tensor]],
+    loss: Loss,
     validate: Callable[[], Metrics],
     *,
     examples: int,
@@ -22,20 +38,88 @@ def fit(
     train: TrainSettings,
     buckets: Buckets | None = None,
 ) -> Steps:
-    order = DataOrder(examples, train.batch, run.seed, torch.device(run.device), buckets)
-    adam = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], fused=True)
-    for step in range(train.steps):
-        model.train()
-        adam.param_groups[0]["lr"] = optim.rate(step, train.steps, order.steps_per_epoch)
-        adam.zero_grad()
-        values = loss(*order.at(step))
-        values["loss"].backward()
-        adam.step()
-        run.log(step + 1, **{f"train/{name}": value.item() for name, value in values.items()})
+    """Train `model`, which is on the run's device, from the start or from the checkpoint in `run.dir`.
+
+    Use it with `yield from`, once in a run. `validate` is called in evaluation mode, without gradients, and
+    its values are logged. Returns the last of them, and leaves the model in evaluation mode and saved.
+    """
+    device = torch.device(run.device)
+    order = DataOrder(examples, train.batch, run.seed, device, buckets)
+    state = _State(model, Step(model, loss, optim, train.precision, device), train, device)
+    if (run.dir / TRAINING_STATE).exists():
+        state.load(run.dir)
+    model.train()
+    while state.done < train.steps:
+        seed_torch(derive_seed(run.seed, "step", state.done), device)
+        lr = optim.rate(state.done, train.steps, order.steps_per_epoch)
+        state.window.add(state.step(*order.at(state.done), lr))
+        state.done += 1
+        run.progress(state.done, train.steps)
+        validating = state.done % train.eval_every == 0 or state.done == train.steps
+        logging = validating or state.done % train.log_every == 0
+        if logging or device.type == "cpu":
+            yield from _device_catches_up(device)
+            state.window.check(state.step.names, state.done)
+        if logging:
+            means = state.window.take_means(state.step.names)
+            run.log(state.done, **{f"train/{name}": mean for name, mean in means.items()})
+        if validating:
+            state.metrics = _validate(run, model, validate, state.done)
+        if run.wants_checkpoint:
+            state.save(run.dir)
+            run.checkpoint()
         yield
+    if train.steps == 0:
+        state.metrics = _validate(run, model, validate, 0)
+    state.save(run.dir)
+    model.eval()
+    seed_everything(derive_seed(run.seed, "trained"), device)
+    return state.metrics
+
+
+class _State:
+    """All that changes while a run trains."""
+
+    def __init__(self, model: nn.Module, step: Step, train: TrainSettings, device: torch.device) -> None:
+        self.model, self.step = model, step
+        self.window = Window(min(train.log_every, train.steps), device)
+        self.done = 0
+        self.metrics: Metrics = {}
+        self._saved_at: int | None = None
+
+    def save(self, folder: Path) -> None:
+        if self._saved_at == self.done:
+            return
+        if self.done:
+            self.window.check(self.step.names, self.done)
+        save_weights(self.model, folder)
+        facts = {"step": self.done, "names": self.step.names, "metrics": self.metrics}
+        save_training_state(folder, {**self.step.adam.state, "window": self.window.read()}, facts)
+        self._saved_at = self.done
+
+    def load(self, folder: Path) -> None:
+        load_weights(self.model, folder)
+        tensors, facts = load_training_state(folder)
+        self.step.adam.load(tensors)
+        for values in tensors["window"]:
+            self.window.add(values)
+        self.done, self.step.names, self.metrics = facts["step"], facts["names"], facts["metrics"]
+        self._saved_at = self.done
+
+
+def _validate(run: Run, model: nn.Module, validate: Callable[[], Metrics], step: int) -> Metrics:
+    seed_everything(derive_seed(run.seed, "validation", step), torch.device(run.device))
     model.eval()
     with torch.no_grad():
-        metrics = validate()
-    run.log(train.steps, **metrics)
-    save_weights(model, run.dir)
+        metrics = {name: float(value) for name, value in validate().items()}
+    model.train()
+    run.log(step, **metrics)
     return metrics
+
+
+def _device_catches_up(device: torch.device) -> Iterator[None]:
+    """Wait for this run's queued steps by yielding, so that the rest of its pack is kept fed."""
+    if device.type == "cuda":
+        queued = torch.cuda.current_stream().record_event()
+        while not queued.query():
+            yield

@@ -1,0 +1,111 @@
+"""Multi-head attention over packed tokens.
+
+Shapes: B sequences, H heads, Q queries, K keys, E a head's width, D the model's, T packed tokens.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from core.errors import InputError
+from core.layers import fused
+from core.layers.dropout import Noise
+from core.layers.layout import Layout
+from core.layers.linear import Linear
+
+
+class Attention(nn.Module):
+    """What self- and cross-attention share. The output's bias is in the `Join` that follows."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        if width % heads:
+            raise InputError(f"{heads} heads don't divide the width {width}")
+        self.width, self.heads = width, heads
+        self.output = Linear(width, width, bias=False)
+
+    def _reset(self, *projections: Linear) -> None:
+        """As `nn.MultiheadAttention` does: Xavier's range for the three projections taken together."""
+        bound = math.sqrt(6 / (4 * self.width))
+        for projection in projections:
+            nn.init.uniform_(projection.weight, -bound, bound)
+            nn.init.zeros_(projection.bias)
+
+    def _split(self, x: Tensor) -> Tensor:
+        """[B, K, n * D] to [n, B, H, K, E]."""
+        return x.unflatten(-1, (-1, self.heads, self.width // self.heads)).permute(2, 0, 3, 1, 4)
+
+
+class SelfAttention(Attention):
+    def __init__(self, width: int, heads: int, causal: bool) -> None:
+        super().__init__(width, heads)
+        self.causal = causal
+        self.query_key_value = Linear(width, 3 * width)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self._reset(self.query_key_value)
+
+    def forward(self, x: Tensor, layout: Layout, noise: Noise) -> Tensor:
+        projected = self.query_key_value(x)
+        if fused.applies(x):
+            from core.layers.kernels.attention import FusedAttention
+
+            mixed = FusedAttention.apply(projected, None, layout, layout, self.heads, self.causal, noise)
+            return self.output(mixed)
+        visible = layout.earlier if self.causal else layout.keep[:, None, None]
+        query, key, value = self._split(layout.unpack(projected))
+        return self.output(layout.pack(_attend(query, key, value, visible, noise)))
+
+    def step(self, x: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+        """For one more token [B, D]: the output, and the keys and values so far, [2, B, H, K, E]."""
+        projected = self._split(self.query_key_value(x)[:, None])
+        past = projected[1:] if past is None else torch.cat([past, projected[1:]], dim=3)
+        return self.output(_attend(projected[0], past[0], past[1])[:, 0]), past
+
+
+class CrossAttention(Attention):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__(width, heads)
+        self.query = Linear(width, width)
+        self.key_value = Linear(width, 2 * width)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self._reset(self.query, self.key_value)
+
+    def forward(self, x: Tensor, layout: Layout, memory: Tensor, source: Layout, noise: Noise) -> Tensor:
+        if fused.applies(x):
+            from core.layers.kernels.attention import FusedAttention
+
+            projected = self.query(x), self.key_value(memory)
+            return self.output(FusedAttention.apply(*projected, layout, source, self.heads, False, noise))
+        (query,) = self._split(layout.unpack(self.query(x)))
+        key, value = self.remember(memory, source)
+        return self.output(layout.pack(_attend(query, key, value, source.keep[:, None, None], noise)))
+
+    def remember(self, memory: Tensor, source: Layout) -> Tensor:
+        """The memory's keys and values, [2, B, H, K, E]."""
+        return self._split(source.unpack(self.key_value(memory)))
+
+    def step(self, x: Tensor, remembered: Tensor, keep: Tensor) -> Tensor:
+        """`x` is [B * beams, D]. The beams of a source are so many queries of the same keys."""
+        (query,) = self._split(self.query(x).unflatten(0, (len(keep), -1)))
+        mixed = _attend(query, remembered[0], remembered[1], keep[:, None, None])
+        return self.output(mixed.flatten(0, 1))
+
+
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None = None, noise: Noise | None = None
+) -> Tensor:
+    """[B, Q, D] from queries [B, H, Q, E] and keys and values [B, H, K, E]."""
+    if noise is None or not noise.threshold:
+        mixed = F.scaled_dot_product_attention(query, key, value, visible)
+    else:
+        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        if visible is not None:
+            scores += torch.where(visible, 0.0, -math.inf)
+        mixed = noise.drop(scores.softmax(-1)) @ value
+    return mixed.transpose(1, 2).flatten(2)
