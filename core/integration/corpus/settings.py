@@ -18,7 +18,8 @@ class CorpusSettings(Settings):
 
     corpus: Kind = "polynomial"
     """The generator, and the normal form that integrands are put in."""
-    train: int = Field(18_000, ge=1, le=20_000_000)
+    train: int | None = Field(None, ge=1, le=20_000_000)
+    """By default 18,000 polynomial pairs, a million elementary ones, or all that a user's corpus has left."""
     valid: int = Field(2_000, ge=1, le=100_000)
     test: int = Field(2_000, ge=1, le=100_000)
     seed: int = Field(0, ge=0)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from core.integration.corpus.settings import HELD_OUT
-from core.integration.expressions.tree import Token, read_tokens
+from core.integration.expressions.tree import Expr, Token, read_tokens, to_prefix, write_tokens
 
 SPLITS = ("train", "valid", "test", HELD_OUT)
 
@@ -26,6 +26,10 @@ class Pair(NamedTuple):
 
     integrand: list[Token]
     antiderivative: list[Token]
+
+
+def spell(expr: Expr) -> str:
+    return write_tokens(to_prefix(expr))
 
 
 def write_splits(folder: Path, splits: Mapping[str, Sequence[Row]]) -> None:

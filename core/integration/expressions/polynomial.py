@@ -30,14 +30,15 @@ def bits(value: Rational) -> int:
     return max(value.numerator.bit_length(), value.denominator.bit_length())
 
 
-def expand(expr: Expr) -> Polynomial:
+def expand(expr: Expr, max_degree: int = 10**9) -> Polynomial:
+    """Raises NotExpandable, also as soon as a power would pass `max_degree`."""
     if isinstance(expr, int):
         return {0: expr} if expr else {}
     if expr == "x":
         return {1: 1}
     if isinstance(expr, str) or len(expr) == 2:
         raise NotExpandable
-    sign, left, right = expr[0], expand(expr[1]), expand(expr[2])
+    sign, left, right = expr[0], expand(expr[1], max_degree), expand(expr[2], max_degree)
     if sign in "+-":
         return add(left, right, 1 if sign == "+" else -1)
     if sign == "*":
@@ -46,6 +47,8 @@ def expand(expr: Expr) -> Polynomial:
         raise NotExpandable
     if sign == "/":
         return multiply(left, power(right, -1))
+    if max(left, default=0) * right.get(0, 0) > max_degree:
+        raise NotExpandable
     return power(left, right.get(0, 0))
 
 
@@ -63,7 +66,7 @@ def multiply(first: Polynomial, second: Polynomial) -> Polynomial:
     for i, a in first.items():
         for j, b in second.items():
             product[i + j] = product.get(i + j, 0) + a * b
-    if any(bits(coefficient) > MAX_BITS for coefficient in product.values()):
+    if max(map(bits, product.values()), default=0) > MAX_BITS:
         raise NotExpandable
     return {degree: coefficient for degree, coefficient in product.items() if coefficient}
 
@@ -75,8 +78,8 @@ def power(base: Polynomial, exponent: Rational) -> Polynomial:
         if base.keys() != {0}:
             raise NotExpandable
         base = {0: ratio(1, base[0])}
-    result: Polynomial = {0: 1}
-    for digit in f"{abs(exponent.numerator):b}":
+    result = base if exponent else {0: 1}
+    for digit in f"{abs(exponent.numerator):b}"[1:]:
         result = multiply(result, result)
         if digit == "1":
             result = multiply(result, base)

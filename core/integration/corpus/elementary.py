@@ -1,0 +1,2 @@
+def draw_chunk(seed):
+    raise NotImplementedError

@@ -1,0 +1,99 @@
+"""Users' integrals: tables of typed text, Parquet, and the paper's two files of prefix expressions."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from core.errors import InputError
+from core.files import numbered_lines, read_table, read_text
+from core.integration.expressions.parser import MAX_LENGTH, NAMES, parse
+from core.integration.expressions.tree import Expr, from_prefix, read_tokens
+
+INTEGRANDS_FILE = "p_expr.txt"
+ANTIDERIVATIVES_FILE = "p_intg.txt"
+
+_OTHER_WORDS = NAMES | {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "^", "**": "^"}
+_FRACTION = re.compile(r"(-?\d+)/(\d+)")
+
+
+class Integral(NamedTuple):
+    """One row of a file. An expression that is absent or can't be read is None, and `problem` says why."""
+
+    text: str
+    integrand: Expr | None
+    antiderivative: Expr | None
+    source: str
+    problem: str
+    line: int
+
+
+def read_integrals(path: Path) -> list[Integral]:
+    """A table with an `integrand` column, or a folder that holds the paper's two files."""
+    if path.is_dir():
+        integrals = list(_paper_files(path))
+    elif path.suffix.lower() == ".parquet":
+        integrals = [_integral(row, line, parse_prefix) for line, row in enumerate(_parquet_rows(path), 1)]
+    else:
+        integrals = [_integral(row.cells, row.line, parse) for row in read_table(path, ("integrand",))]
+    if not integrals:
+        raise InputError(f"{path} holds no integrals")
+    return integrals
+
+
+def parse_prefix(text: str) -> Expr:
+    """Words between spaces. Operators may also have the names that SymPy gives them, such as `Mul`."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the expression is longer than {MAX_LENGTH:,} characters")
+    words = _FRACTION.sub(r"/ \1 \2", text.lower().replace("−", "-")).split()
+    return from_prefix(read_tokens(" ".join(_OTHER_WORDS.get(word, word) for word in words)))
+
+
+def _integral(cells: dict[str, str], line: int, read: Callable[[str], Expr]) -> Integral:
+    trees: dict[str, Expr] = {}
+    problem = ""
+    for column in ("antiderivative", "integrand"):
+        if column in cells:
+            try:
+                trees[column] = read(cells[column])
+            except InputError as error:
+                problem = str(error)
+    source = cells.get("source", "")
+    return Integral(
+        cells["integrand"], trees.get("integrand"), trees.get("antiderivative"), source, problem, line
+    )
+
+
+def _paper_files(folder: Path) -> Iterator[Integral]:
+    integrands, answers = (
+        list(numbered_lines(read_text(folder / name))) for name in (INTEGRANDS_FILE, ANTIDERIVATIVES_FILE)
+    )
+    if len(integrands) != len(answers):
+        counts = f"{len(integrands):,} expressions and {ANTIDERIVATIVES_FILE} has {len(answers):,}"
+        raise InputError(f"{folder}: {INTEGRANDS_FILE} has {counts}")
+    for (line, integrand), (_, answer) in zip(integrands, answers, strict=True):
+        yield _integral({"integrand": integrand, "antiderivative": answer}, line, parse_prefix)
+
+
+def _parquet_rows(path: Path) -> list[dict[str, str]]:
+    try:
+        table = pq.ParquetFile(path).read()
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"cannot read {path} as Parquet: {error}") from error
+    table = table.rename_columns([name.lower() for name in table.column_names])
+    if "integrand" not in table.column_names:
+        raise InputError(f"{path} needs the column integrand")
+    return [
+        {name: "" if cell is None else str(cell) for name, cell in row.items()} for row in table.to_pylist()
+    ]
+
+
+def write_paper_files(folder: Path, table: pa.Table) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, column in ((INTEGRANDS_FILE, "integrand"), (ANTIDERIVATIVES_FILE, "antiderivative")):
+        (folder / name).write_text(
+            "".join(f"{line}\n" for line in table[column].to_pylist()), encoding="utf-8"
+        )
