@@ -102,7 +102,7 @@ def _sample(scores: Scores, batch: list[Contrast], metric: str) -> tuple[list[Ro
     counts = np.stack([failed, absent.sum(axis=1) - failed, used.sum(axis=1), applies.sum(axis=1)], axis=1)
     rows = [
         {**contrast.labels, "metric": metric, "failed": lost, "missing": missing}
-        | {"reason": f"{some} of {total} settings are complete" if 0 < some < total else None}
+        | {"reason": f"over {some} of {total} settings" if 0 < some < total else None}
         for contrast, (lost, missing, some, total) in compress(zip(batch, counts.tolist(), strict=True), keep)
     ]
     return rows, (samples[keep], step[keep], size[keep])

@@ -1,6 +1,5 @@
 """The contrasts that each design asks for: main effects, interactions, removals and Shapley values."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import combinations, product
@@ -8,6 +7,7 @@ from math import comb
 from typing import Any
 
 from studies.analysis.contrasts import Contrast
+from studies.analysis.wording import level
 from studies.store.manifest import Arm, Manifest
 
 VARIANT = "variant"
@@ -16,10 +16,6 @@ COMPONENTS = ("components",)
 
 Place = dict[Hashable, Any]
 """Where an arm stands in the design: its level of each factor."""
-
-
-def level(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def factors(manifest: Manifest) -> dict[str, list[str]]:

@@ -18,7 +18,7 @@ def query(store: Store, sql: str) -> pa.Table:
     with connect(store, curves="curves" in sql.lower()) as database:
         try:
             _check(database.extract_statements(sql))
-            return database.execute(sql).to_arrow_table()
+            return database.sql(sql).to_arrow_table()
         except duckdb.Error as error:
             raise InputError(str(error)) from None
 

@@ -53,12 +53,16 @@ class Scores:
 
     @cached_property
     def primary(self) -> list[str]:
-        found = (name for pattern in self.manifest.primary for name in _matching(pattern, self.metrics))
+        found = (name for pattern in self.manifest.primary for name in matching(pattern, self.metrics))
         return list(dict.fromkeys(found))
 
     def of(self, metric: str) -> np.ndarray:
         """[A, S]"""
         return self.values[self.metrics.index(metric)]
+
+    def means(self, metric: str) -> np.ndarray:
+        """[A]"""
+        return np.ma.masked_invalid(self.of(metric)).mean(axis=1).filled(np.nan)
 
     def step(self, metric: str) -> float:
         return resolution(self.of(metric))
@@ -91,7 +95,7 @@ class Scores:
 def choose(patterns: Sequence[str], names: list[str], kind: str) -> list[str]:
     chosen = []
     for pattern in patterns:
-        if not (found := _matching(pattern, names)):
+        if not (found := matching(pattern, names)):
             near = get_close_matches(pattern, names, n=3) or names[:8]
             hint = f"; try {', '.join(map(repr, near))}" if near else ": the study has no results yet"
             raise InputError(f"no {kind} matches {pattern!r}{hint}")
@@ -99,7 +103,7 @@ def choose(patterns: Sequence[str], names: list[str], kind: str) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def _matching(pattern: str, names: list[str]) -> list[str]:
+def matching(pattern: str, names: list[str]) -> list[str]:
     return [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]
 
 

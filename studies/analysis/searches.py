@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from studies.analysis import wording
 from studies.analysis.answer import Row
-from studies.analysis.designs import level
 from studies.analysis.sheet import Cell, Sheet
 from studies.store.manifest import Manifest
 from studies.store.store import Store
@@ -120,9 +119,7 @@ def trial_sheet(search: Search) -> Sheet:
 
 
 def _cell(value: object) -> Cell:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return Cell(wording.figure(value), number=True)
-    return Cell("–" if value is None else level(value))
+    return Cell("–" if value is None else wording.setting(value), number=type(value) in (int, float))
 
 
 def _importance_sheet(search: Search) -> Sheet | None:

@@ -1,10 +1,12 @@
 """Numbers and names as tables and sentences show them."""
 
+import json
 import math
 from collections.abc import Sequence
 
 from core.workload import Direction
 
+BETTER = {"min": "lower", "max": "higher"}
 ARROWS = {"min": " ↓", "max": " ↑", None: ""}
 
 
@@ -22,6 +24,16 @@ def figure(value: float | None, margin: float | None = None, signed: bool = Fals
         return f"{value:{sign}z.{max(-last, 0)}f} ± {margin:.{max(-last, 0)}f}"
     digits = max(scale - last, 0)
     return f"({value / 10**scale:{sign}z.{digits}f} ± {margin / 10**scale:.{digits}f})e{scale}"
+
+
+def level(value: object) -> str:
+    """A setting's value, exactly."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def setting(value: object) -> str:
+    """A setting's value, briefly."""
+    return figure(value) if isinstance(value, float) else level(value)
 
 
 def margin_of(row: dict) -> float | None:

@@ -9,10 +9,13 @@ from core.errors import InputError
 
 # A name, and where its function or its group of commands is, below `studies.cli`.
 COMMANDS: dict[str, str] = {
+    "integrate": "integrate:integrate",
     "table": "table:table",
     "compare": "table:compare",
     "effects": "table:effects",
     "query": "table:query",
+    "report": "report:report",
+    "board": "board:board",
 }
 
 

@@ -1,0 +1,1 @@
+"""TensorBoard, served from a log folder that mirrors the store."""

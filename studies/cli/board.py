@@ -1,0 +1,40 @@
+"""`board`: TensorBoard over the store."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from core.errors import InputError
+from studies.cli.options import DEFAULT_STORE, StoreOption
+
+
+def board(
+    study: Annotated[
+        str | None, typer.Argument(metavar="[STUDY]", help="A study in the store. Without one, all of them.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="By default 6006, or the next free one.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write the log folder there, and serve nothing."),
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Serve TensorBoard on loopback. It follows running studies."""
+    from studies.board.mirror import Mirror
+    from studies.board.server import serve
+    from studies.store.store import Store
+
+    opened = Store(store)
+    if study is not None:
+        opened.manifest(study)
+    elif not opened.exists:
+        raise InputError(f"there is no store at {opened.uri}")
+    if output is None:
+        serve(opened, study, port)
+    elif output.exists() and (output.is_file() or any(output.iterdir())):
+        raise InputError(f"{output} is not an empty folder")
+    else:
+        Mirror(opened, study, output).refresh()

@@ -1,0 +1,105 @@
+"""What a study found, in sentences. Each claims no more than its test does."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from studies.analysis import wording
+from studies.analysis.answer import Row
+from studies.analysis.scores import Scores
+from studies.analysis.searches import Search
+
+MOST_METRICS = 6
+MOST_NAMED = 3
+
+
+def findings(
+    scores: Scores, compared: Sequence[Row], effects: Sequence[Row], searched: Sequence[Search]
+) -> list[str]:
+    return [
+        *_differences(compared),
+        *_effects([row for row in effects if row["significant"]]),
+        *(_search(search) for search in searched if search.front),
+        *_gaps(scores),
+        *scores.cautions,
+    ]
+
+
+def _size(row: Row) -> str:
+    return wording.figure(row["delta"], wording.margin_of(row), signed=True)
+
+
+def _by(rows: Sequence[Row], *keys: str) -> dict[tuple, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[key] for key in keys)].append(row)
+    return groups
+
+
+def _named(rows: Sequence[Row], name: str) -> str:
+    return wording.listing([f"“{row[name]}” ({_size(row)})" for row in rows], MOST_NAMED)
+
+
+def _differences(rows: Sequence[Row]) -> Iterator[str]:
+    if not rows:
+        return
+    baseline = f"the baseline, “{rows[0]['baseline']}”"
+    if all(row["n"] < 2 for row in rows):
+        yield f"No arm has two seeds in common with {baseline}, so no difference can be told from noise."
+        return
+    clear = [row for row in rows if row["significant"]]
+    if clear:
+        verb = "stands" if len(clear) == 1 else "stand"
+        yield f"{len(clear):,} of {len(rows):,} differences from {baseline}, {verb} clear of the seed noise."
+    else:
+        yield f"No arm can be told from {baseline}. That doesn't show them to be equal."
+    by_metric = _by(clear, "metric")
+    for (metric,), found in list(by_metric.items())[:MOST_METRICS]:
+        verdicts = _by(sorted(found, key=lambda row: -abs(row["delta"])), "verdict")
+        parts = [
+            f"{_named(group, 'arm')} {'is' if len(group) == 1 else 'are'} {verdict}"
+            for (verdict,), group in verdicts.items()
+        ]
+        yield f"On {metric}, {'; '.join(parts)}."
+    if len(by_metric) > MOST_METRICS:
+        yield f"Arms also differ on {wording.listing([metric for (metric,) in by_metric][MOST_METRICS:])}."
+    if within_reach := [row for row in rows if row["seeds_needed"]]:
+        row = min(within_reach, key=lambda row: row["p"])
+        yield (
+            f"The nearest unresolved difference is that of “{row['arm']}” on {row['metric']} ({_size(row)}). "
+            f"About {row['seeds_needed']} seeds would settle it, if it is as large as it looks."
+        )
+
+
+def _effects(rows: Sequence[Row]) -> Iterator[str]:
+    """A component's removal is left out here: it is a difference from the baseline."""
+    openings = {
+        "main": "The clear main effects on {}",
+        "interaction": "The clear interactions on {}",
+        "shapley": "The clear Shapley values for {}",
+    }
+    groups = _by([row for row in rows if row["kind"] in openings], "kind", "metric")
+    for (kind, metric), found in list(groups.items())[:MOST_METRICS]:
+        yield f"{openings[kind].format(metric)}: {_named(found, 'term')}."
+
+
+def _search(search: Search) -> str:
+    trials = wording.count(len(search.trials), "finished trial")
+    if len(search.objectives) > 1:
+        return f"The search for “{search.arm}” has {len(search.front)} of its {trials} on the Pareto front."
+    (objective,), best = search.objectives, search.front[0]
+    settings = ", ".join(f"{key} = {wording.setting(value)}" for key, value in best.params.items())
+    sentence = (
+        f"The search for “{search.arm}” scored best on {objective} in trial-{best.number} ({settings}), "
+        f"among {trials}."
+    )
+    shares = search.importances[objective]
+    return sentence + (f" The setting that mattered most is {next(iter(shares))}." if len(shares) > 1 else "")
+
+
+def _gaps(scores: Scores) -> Iterator[str]:
+    shown = [arm.role == "arm" for arm in scores.manifest.arms]
+    total, failed = scores.planned[shown].sum(), scores.failed[shown].sum()
+    if failed:
+        yield f"{failed:,} of the arms' {total:,} seeds failed. The figures rest on those that survived."
+    if waiting := scores.unfinished[shown].sum() - failed:
+        yield f"The study is unfinished: {waiting:,} of the arms' {total:,} seeds have yet to end."
