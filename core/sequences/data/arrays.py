@@ -22,6 +22,7 @@ CLASSES = GRAMMAR_CLASSES + COMPUTED_CLASSES
 UNKNOWN = -1
 COMPLEXITY = ("length", "depth", "leaves")
 SPLITS = ("train", "valid", "test")
+LONG_FILES = ("oeis_train.long_terms.npy", "oeis_train.long_lengths.npy")
 
 
 @dataclass(frozen=True)
@@ -51,19 +52,24 @@ class Sequences:
     @classmethod
     def from_lists(cls, lists: Sequence[Sequence[int]]) -> Self:
         """The first 50 terms of each list."""
-        terms = np.zeros((len(lists), TERMS), np.int64)
-        for row, values in zip(terms, lists, strict=True):
-            row[: len(values)] = values[:TERMS]
-        return cls.unlabelled(terms, np.array([min(len(values), TERMS) for values in lists], np.int64))
+        return cls.unlabelled(*pad(lists, TERMS))
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def present(lengths: np.ndarray) -> np.ndarray:
+def pad(lists: Sequence[Sequence[int]], width: int) -> tuple[np.ndarray, np.ndarray]:
+    """int64 [n, width] and [n]: each list's first terms, and how many they are."""
+    terms = np.zeros((len(lists), width), np.int64)
+    for row, values in zip(terms, lists, strict=True):
+        row[: len(values)] = values[:width]
+    return terms, np.array([min(len(values), width) for values in lists], np.int64)
+
+
+def present(lengths: np.ndarray, width: int = TERMS) -> np.ndarray:
     """bool [n, T]: which places hold a term."""
-    return np.arange(TERMS) < lengths[:, None]
+    return np.arange(width) < lengths[:, None]
 
 
 def computed_classes(terms: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -81,17 +87,26 @@ def array_paths(folder: Path, split: str) -> list[Path]:
     return [folder / f"{split}.{field.name}.npy" for field in fields(Sequences)]
 
 
+def _mapped(path: Path) -> np.ndarray:
+    """Shared by the processes of a node. Copy-on-write, since `torch.from_numpy` wants writable memory."""
+    return np.asarray(np.load(path, mmap_mode="c"))
+
+
 def load_splits(folder: Path) -> dict[str, Sequences]:
     """`train`, `valid` and `test`; with an OEIS file also `oeis_train`, `oeis_valid` and `oeis_test`.
 
-    Rows are shuffled, so the first rows of a split are a fair sample of it. The arrays are mapped, so that
-    the processes of a node share them; copy-on-write, since `torch.from_numpy` wants writable memory.
+    Rows are shuffled, so the first rows of a split are a fair sample of it.
     """
     paths = {
         prefix + split: array_paths(folder, prefix + split) for prefix in ("", "oeis_") for split in SPLITS
     }
-    return {
-        split: Sequences(*(np.asarray(np.load(path, mmap_mode="c")) for path in files))
-        for split, files in paths.items()
-        if files[0].exists()
-    }
+    return {split: Sequences(*map(_mapped, files)) for split, files in paths.items() if files[0].exists()}
+
+
+def load_long_terms(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `oeis_train` with up to 80 terms, and their lengths, for training on later windows.
+
+    A row ends before it would have 45 consecutive terms in common with any evaluation sequence.
+    """
+    terms, lengths = (_mapped(folder / name) for name in LONG_FILES)
+    return terms, lengths

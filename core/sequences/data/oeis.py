@@ -1,0 +1,80 @@
+"""OEIS as an evaluation set: the usable sequences, their labels and their splits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from core.errors import InputError
+from core.files import line_error, quoted, read_table
+from core.sequences.data.arrays import GRAMMAR_CLASSES, TERMS, Sequences, pad
+from core.sequences.data.entries import Entry, parse_labels, set_labels
+from core.sequences.data.keys import split_of, whole_keys, window_keys
+from core.sequences.data.readers import read_sequences
+
+LONG_TERMS = 80
+HELD_OUT_PERCENT = 10
+
+
+@dataclass(frozen=True)
+class Oeis:
+    names: list[str]
+    sequences: Sequences
+    splits: np.ndarray
+    """Places in SPLITS."""
+    long_terms: np.ndarray
+    """int64 [n, 80]: the same sequences with more of their terms."""
+    long_lengths: np.ndarray
+
+
+def read_labels(path: Path) -> dict[str, dict[str, int]]:
+    """The known classes of each id, in upper case."""
+    rows = read_table(path, ["id"])
+    if not rows or not set(GRAMMAR_CLASSES) & set(rows[0].cells):
+        raise InputError(
+            f"{path} needs rows with an id and some of these columns: {', '.join(GRAMMAR_CLASSES)}"
+        )
+    labels: dict[str, dict[str, int]] = {}
+    for row in rows:
+        name, found = row.cells["id"], parse_labels(row, path)
+        if labels.setdefault(name.upper(), found) != found:
+            raise line_error(path, row.line, f"{quoted(name)} is there twice, with other labels")
+    return labels
+
+
+def shared_splits(sequences: Sequences) -> np.ndarray:
+    """80/10/10 by a hash. Sequences that a chain of shifted copies joins take the least hash among them."""
+    windows, _ = window_keys(sequences.terms, sequences.lengths)
+    distinct, places = np.unique(windows, return_inverse=True)
+    keys = whole_keys(sequences.terms, sequences.lengths)
+    while True:
+        least = np.full(len(distinct), np.iinfo(np.uint64).max, np.uint64)
+        np.minimum.at(least, places, keys[:, None])
+        keys, before = least[places].min(1), keys
+        if np.array_equal(keys, before):
+            return split_of(keys, HELD_OUT_PERCENT)
+
+
+def usable(entries: list[Entry]) -> list[Entry]:
+    """Those with 50 terms of at most 15 digits. Of several with the same 50, the first."""
+    first: dict[tuple[int, ...], Entry] = {}
+    for entry in entries:
+        if len(terms := entry.unbroken[:TERMS]) == TERMS:
+            first.setdefault(terms, entry)
+    return list(first.values())
+
+
+def read_oeis(path: Path, labels_path: Path | None = None) -> Oeis:
+    labels = read_labels(labels_path) if labels_path else {}
+    entries = usable(read_sequences(path))
+    if not entries:
+        raise InputError(f"{path} has no sequence with {TERMS} terms of at most 15 digits")
+    names = [entry.name for entry in entries]
+    if labels and labels.keys().isdisjoint(map(str.upper, names)):
+        raise InputError(
+            f"no id in {labels_path} names a usable sequence of {path}, such as {quoted(names[0])}"
+        )
+    long_terms, long_lengths = pad([entry.unbroken for entry in entries], LONG_TERMS)
+    sequences = Sequences.unlabelled(long_terms[:, :TERMS].copy(), np.full(len(entries), TERMS))
+    set_labels(sequences, [entry.labels | labels.get(entry.name.upper(), {}) for entry in entries])
+    return Oeis(names, sequences, shared_splits(sequences), long_terms, long_lengths)

@@ -1,0 +1,156 @@
+"""Files of sequences, told apart by their content.
+
+OEIS's `stripped` file, its b-files and its internal format; tables with a header; a list on each line; one
+term on each line; and our own Parquet.
+"""
+
+import re
+from collections.abc import Callable
+from itertools import dropwhile, groupby, islice
+from pathlib import Path
+from statistics import median_low
+from typing import NamedTuple, TypeVar
+
+from core.errors import InputError
+from core.files import Row, find_header, line_error, numbered_lines, parse_table, quoted, read_text
+from core.sequences.data.arrays import CLASSES, COMPLEXITY
+from core.sequences.data.entries import (
+    A_NUMBER,
+    GAPS,
+    TERM,
+    Entry,
+    parse_cells,
+    parse_labels,
+    parse_terms,
+    split_cells,
+    split_name,
+)
+
+T = TypeVar("T")
+
+INTERNAL_LINE = re.compile(r"%([A-Za-z]) +(A[0-9]{6})\b *(.*)")
+TERM_COLUMNS = ("terms", "sequence", "data", "values")
+NAME_COLUMNS = ("id", "a_number", "name")
+OTHER_COLUMNS = {*NAME_COLUMNS, *CLASSES, *COMPLEXITY, "split", "formula", "description", "comment", "note"}
+SAMPLED_LINES = 200
+
+
+class Line(NamedTuple):
+    number: int
+    name: str
+    text: str
+    labels: dict[str, int]
+
+
+def read_sequences(path: Path | str) -> list[Entry]:
+    """Every sequence of a file, in its order."""
+    path = Path(path)
+    if is_parquet(path):
+        from core.sequences.data.parquet import read_entries
+
+        entries = read_entries(path)
+    else:
+        entries = _parse(read_text(path), path)
+    if not entries:
+        raise InputError(f"{path} holds no sequences")
+    return entries
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"
+
+
+def _parse(text: str, path: Path) -> list[Entry]:
+    if any(INTERNAL_LINE.match(line) for _, line in islice(numbered_lines(text), SAMPLED_LINES)):
+        return _internal_format(text, path)
+    lines = _table_lines(text, path)
+    if lines is None:
+        filled = ((number, line) for number, line in numbered_lines(text) if line.strip(',;\t" '))
+        body = dropwhile(lambda numbered: _is_heading(numbered[1]), filled)
+        lines = [Line(number, *split_name(line), {}) for number, line in body]
+    if not lines:
+        return []
+    width = median_low(len(split_cells(line.text)) for line in lines[:SAMPLED_LINES])
+    if width == 2 or (width == 1 and not lines[0].name):
+        groups = groupby(lines, lambda line: line.name) if lines[0].name else [("", iter(lines))]
+        return [
+            _downwards(name or path.name.split(".")[0], list(group), width, path) for name, group in groups
+        ]
+    return [
+        Entry(
+            line.name or f"line {line.number}", *_at(path, line.number, parse_terms, line.text), line.labels
+        )
+        for line in lines
+    ]
+
+
+def _at(path: Path, number: int, parse: Callable[..., T], value: object) -> T:
+    try:
+        return parse(value)
+    except InputError as error:
+        raise line_error(path, number, str(error)) from error
+
+
+def _is_heading(line: str) -> bool:
+    """A title or a header: words, with at most one number after them, or fewer numbers than words."""
+    if A_NUMBER.match(line + " "):
+        return False
+    words = re.split(r"[\s,;]+", " ".join(split_cells(split_name(line)[1][:1000])))
+    numbers = sum(bool(TERM.fullmatch(word)) or word in GAPS for word in words)
+    starts_with_term = bool(TERM.match(line.lstrip('"([{−'))) and numbers > 0
+    return not starts_with_term and (numbers < 2 or 2 * numbers <= len(words))
+
+
+def _table_lines(text: str, path: Path) -> list[Line] | None:
+    """A table's rows, whether their terms share one cell or have a column each. None without a header."""
+    for column in (*TERM_COLUMNS, *NAME_COLUMNS):
+        header = find_header(text, [column])
+        # With a single column, the header is no more than a title.
+        if (
+            header
+            and len(header[2]) > 1
+            and not (column in TERM_COLUMNS and len(_term_columns(header[2])) > 9)
+        ):
+            return [_table_line(row, column, path) for row in parse_table(text, [column], path)]
+    return None
+
+
+def _term_columns(names: list[str]) -> list[str]:
+    return [name for name in names if name not in OTHER_COLUMNS]
+
+
+def _table_line(row: Row, found: str, path: Path) -> Line:
+    name = next((row.cells[column] for column in NAME_COLUMNS if row.cells.get(column)), "")
+    columns = [found] if found in TERM_COLUMNS else _term_columns(list(row.cells))
+    return Line(row.line, name, ";".join(row.cells[column] for column in columns), parse_labels(row, path))
+
+
+def _downwards(name: str, lines: list[Line], width: int, path: Path) -> Entry:
+    """One sequence with a term on each line, after its index if `width` is 2, as in a b-file."""
+    terms, previous = [], None
+    for line in lines:
+        cells = split_cells(line.text.partition("#")[0])
+        if len(cells) != width or line.name != lines[0].name:
+            wanted = "an index and a term" if width == 2 else "one term"
+            raise line_error(path, line.number, f"expected {wanted}, as on the other lines")
+        numbers, _ = _at(path, line.number, parse_cells, cells)
+        if width == 2:
+            index = numbers[0] if numbers else None
+            if index is None or previous not in (None, index - 1):
+                raise line_error(path, line.number, f"the index {quoted(cells[0])} does not follow the last")
+            previous = index
+        terms.append(cells[-1])
+    return Entry(name, *parse_cells(terms), lines[0].labels)
+
+
+def _internal_format(text: str, path: Path) -> list[Entry]:
+    """Lines %S, %T and %U hold the terms. Older entries have the signed terms in %V, %W and %X."""
+    parts: dict[str, dict[bool, list[str]]] = {}
+    for number, line in numbered_lines(text):
+        found = INTERNAL_LINE.match(line)
+        if found and found[1] in "STUVWX":
+            _at(path, number, parse_terms, found[3])
+            parts.setdefault(found[2], {}).setdefault(found[1] in "VWX", []).extend(split_cells(found[3]))
+        elif not found and re.match("%[S-X]", line):
+            raise line_error(path, number, "expected an A-number and then terms")
+    return [Entry(name, *parse_cells(cells[max(cells)])) for name, cells in parts.items()]
