@@ -11,7 +11,7 @@ sizes, never on time, and what can't be decided within them is rejected.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -99,7 +99,10 @@ class _Comparison:
             for place in (self.integrand_place, self.difference_place, self.answer_place)
         )
         defined = np.isfinite(gap) & np.isfinite(answer)
-        found = [run[len(run) // 2] for run in _runs(points, defined & (gap > 1e-6 * size))]
+        differs = defined & (gap > 1e-6 * size) & (size > 1e-100)
+        if differs.any():  # floats say nothing once a step nears overflow
+            differs &= reduce(np.maximum, map(abs, values)) < 1e100
+        found = [run[len(run) // 2] for run in _runs(points, differs)]
         # These are mostly overflows, which are cheapest to clear where they begin.
         found += [
             min(run, key=abs) for run in _runs(points, ~defined & np.isfinite(size) & (abs(points) < 14))

@@ -10,6 +10,7 @@ from core.integration.expressions.tree import Expr
 _SIZES = np.array([0.6180339, 1.3247179, 0.2614972, 2.2360679, 0.8346268, 3.3598856, 0.0765432, 1.7052111])
 _SIZES = np.concatenate([_SIZES, [4.6692016, 5.8598744, 7.3890561, 11.0901699]])
 POINTS = np.concatenate([_SIZES, -_SIZES])
+_ZEROS = 0 * POINTS
 STEP = 1e-6
 _AROUND = np.concatenate([POINTS + STEP, POINTS - STEP]).astype(complex)
 
@@ -24,13 +25,16 @@ def _values(expr: Expr, real: bool) -> np.ndarray:
     return float_step(expr[0], *[_values(operand, real) for operand in expr[1:]])
 
 
+def real_values(expr: Expr) -> list[float]:
+    """At those of POINTS where the tree is real."""
+    with np.errstate(all="ignore"):
+        values = _values(expr, True) + _ZEROS
+    return values[np.isfinite(values)].tolist()
+
+
 def identity(integrand: Expr) -> str:
     """The same for integrands of equal value: the first two real values, to 8 digits."""
-    with np.errstate(all="ignore"):
-        values = _values(integrand, True) + 0 * POINTS
-        if np.isfinite(values).sum() < 2:
-            values = _values(integrand, False) + 0 * _AROUND
-    return " ".join(f"{value:.7e}" for value in values[np.isfinite(values)][:2].tolist()) or str(integrand)
+    return " ".join(f"{value:.7e}" for value in real_values(integrand)[:2]) or str(integrand)
 
 
 def looks_right(integrand: Expr, antiderivative: Expr) -> bool:
@@ -42,7 +46,7 @@ def looks_right(integrand: Expr, antiderivative: Expr) -> bool:
             return False
         above, below = around[: len(POINTS)], around[len(POINTS) :]
         error = abs((above - below) / (2 * STEP) - wanted)
-        usable = abs(wanted + 0 * POINTS) < 1e12
+        usable = abs(wanted + _ZEROS) < 1e12
         agrees = error <= 1e-6 * abs(wanted) + 1e-8 * abs(above) + 1e-8
         telling = agrees & (error < 1e-6 * abs(wanted))
         return np.count_nonzero(telling) >= 3 and not np.count_nonzero(usable & ~agrees)

@@ -7,12 +7,19 @@ Every rule keeps the value wherever the expression is real.
 """
 
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import lru_cache, reduce
 from math import gcd, lcm
 from typing import TypeAlias
 
-from core.integration.expressions.polynomial import MAX_BITS, NotExpandable, Polynomial, Rational, bits, ratio
+from core.integration.expressions.polynomial import (
+    MAX_BITS,
+    NotExpandable,
+    Polynomial,
+    Rational,
+    bits,
+    quotient,
+    ratio,
+)
 
 Monomial: TypeAlias = tuple[tuple["Atom", Rational], ...]
 Term: TypeAlias = tuple[Monomial, Rational]
@@ -68,17 +75,19 @@ def as_number(form: Form) -> Rational | None:
 
 
 ONE = number(1)
-HALF = Fraction(1, 2)
+HALF = ratio(1, 2)
 X_ATOM = atom("x")
 X = lone(X_ATOM)
 
 
 def add(*forms: Form) -> Form:
-    total: dict[Monomial, Rational] = {}
+    if len(forms) == 1:
+        return forms[0]
+    terms: dict[Monomial, Rational] = {}
     for form in forms:
         for monomial, coefficient in form:
-            total[monomial] = ratio(total[monomial] + coefficient) if monomial in total else coefficient
-    return tuple(sorted([term for term in total.items() if term[1]]))
+            terms[monomial] = total(terms[monomial], coefficient) if monomial in terms else coefficient
+    return tuple(sorted([term for term in terms.items() if term[1]]))
 
 
 def scale(form: Form, times: Rational) -> Form:
@@ -88,7 +97,16 @@ def scale(form: Form, times: Rational) -> Form:
 
 
 def product(first: Rational, second: Rational) -> Rational:
-    return ratio(first.numerator * second.numerator, first.denominator * second.denominator)
+    if type(first) is int and type(second) is int:
+        return first * second
+    return quotient(first.numerator * second.numerator, first.denominator * second.denominator)
+
+
+def total(first: Rational, second: Rational) -> Rational:
+    if type(first) is int and type(second) is int:
+        return first + second
+    top = first.numerator * second.denominator + second.numerator * first.denominator
+    return quotient(top, first.denominator * second.denominator)
 
 
 def subtract(first: Form, second: Form) -> Form:
@@ -145,10 +163,10 @@ def from_factors(factors: Monomial) -> Form:
 def _collect(factors: Iterable[tuple[Atom, Rational]]) -> Term:
     exponents: dict[Atom, Rational] = {}
     for base, exponent in factors:
-        exponents[base] = ratio(exponents[base] + exponent) if base in exponents else exponent
+        exponents[base] = total(exponents[base], exponent) if base in exponents else exponent
     coefficient: Rational = 1
     for base, exponent in exponents.items():
-        if base.name == "root":
+        if base.name == "root" and not 0 < exponent.numerator < exponent.denominator:
             coefficient = product(coefficient, _whole_power(base.argument[0][1], exponent // 1))
             exponents[base] = ratio(exponent % 1)
         elif base.name == "group" and type(exponent) is int and factored(base.argument) != lone(base)[0]:
@@ -161,7 +179,7 @@ def _collect(factors: Iterable[tuple[Atom, Rational]]) -> Term:
         if base.name == "group" and type(exponent) is not int and base.argument[-1][1] < 0:
             opposite = atom("group", scale(base.argument, -1))  # (x - 1) sqrt(1 - x) is one power
             if type(whole := exponents.get(opposite)) is int:
-                exponents[base], exponents[opposite] = exponent + whole, 0
+                exponents[base], exponents[opposite] = total(exponent, whole), 0
                 coefficient = -coefficient if whole % 2 else coefficient
     return tuple(sorted([factor for factor in exponents.items() if factor[1]])), coefficient
 
@@ -174,7 +192,7 @@ def _whole_power(base: Rational, exponent: int) -> Rational:
 
 def content(form: Form) -> Rational:
     """The positive number that leaves whole coefficients without a common divisor."""
-    return ratio(gcd(*[c.numerator for _, c in form]), lcm(*[c.denominator for _, c in form]))
+    return quotient(gcd(*[c.numerator for _, c in form]), lcm(*[c.denominator for _, c in form]))
 
 
 def factored(form: Form) -> Term:
@@ -210,7 +228,7 @@ def _common_factor(form: Form) -> Monomial:
 def _small_expansion(form: Form) -> Form:
     """Multiplied out where that stays short, so that (x + 1)^2 + 1 and x^2 + 2x + 2 are one group."""
     degrees = [sum(n for base, n in monomial if base.name == "group" and n > 0) for monomial, _ in form]
-    return expand(form) if 0 < max(degrees) <= 3 else form
+    return expand(form) if 0 < max(degrees, default=0) <= 3 else form
 
 
 @lru_cache(CACHE)

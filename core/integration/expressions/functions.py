@@ -38,6 +38,7 @@ QUOTIENTS = {"tan": (1, -1), "cot": (-1, 1), "sec": (0, -1), "csc": (-1, 0)}
 
 _ODD = {"sin", "sinh", "asin", "asinh", "atan", "atanh", "acot", "acoth", "acsc", "acsch"}
 _EVEN = {"cos", "cosh"}
+_PARTNERS = {"sin": "cos", "cos": "sin", "sinh": "cosh", "cosh": "sinh"}
 
 
 def call(name: str, argument: Form) -> Form:
@@ -149,8 +150,15 @@ def slope(form: Form) -> Form:
 def _monomial_slope(monomial: Monomial) -> Form:
     terms = []
     for base, n in monomial:
-        if base.varies:
+        if not base.varies:
+            continue
+        partner = atom(_PARTNERS[base.name], base.argument) if base.name in _PARTNERS else base
+        if (partner, -n) not in monomial:
             terms.append(scale(multiply(from_factors((*monomial, (base, -1))), _atom_slope(base)), n))
+        elif base.name.startswith("sin"):  # a power of tan, whose slope holds sec^2 and not 1 + tan^2
+            terms.append(
+                scale(multiply(from_factors((*monomial, (base, -1), (partner, -1))), slope(base.argument)), n)
+            )
     return add(*terms)
 
 

@@ -46,7 +46,7 @@ def _collected(expr: Expr) -> Expr:
 
 def to_tree(form: Form) -> Expr:
     """A sum nests to the right, so that a decoder needn't know the count of terms in advance."""
-    terms = [_term(monomial, coefficient) for monomial, coefficient in form]
+    terms = [_term(*term) for term in sorted(form, key=lambda term: term[0][::-1])]
     return reduce(lambda lower, term: ("+", term, lower), terms) if terms else 0
 
 

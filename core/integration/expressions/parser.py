@@ -123,7 +123,8 @@ class _Reader:
     def unexpected(self) -> InputError:
         if not self.next:
             return InputError("the expression ends too early")
-        return InputError(f"unexpected {self.next[:20]!r} in the expression")
+        hint = ": put * or ^ before it" if _NUMBER.fullmatch(self.next) else ""
+        return InputError(f"unexpected {self.next[:20]!r} in the expression{hint}")
 
     def sum(self) -> Expr:
         expr = self.product()

@@ -1,7 +1,8 @@
 """Exact polynomials in x, as a coefficient for each degree. Work is bounded, whatever the tree."""
 
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
+from math import gcd
 from typing import TypeAlias
 
 from core.integration.expressions.tree import Expr
@@ -18,12 +19,30 @@ class NotExpandable(ArithmeticError):
     """The tree is not a polynomial with rational coefficients, or is too large to expand."""
 
 
+class _Hashed(Fraction):
+    """Exponents are hashed all the time, and a Fraction works its hash out anew on each call."""
+
+    __slots__ = ("hashed",)
+    hashed: int
+
+    def __hash__(self) -> int:
+        return self.hashed
+
+
+@lru_cache(1 << 16)
+def quotient(top: int, bottom: int) -> Rational:
+    """An int where the quotient is whole, since Fractions are many times slower."""
+    if top % bottom == 0:
+        return top // bottom
+    if (common := gcd(top, bottom) * (1 if bottom > 0 else -1)) != 1:
+        return quotient(top // common, bottom // common)  # equal values share an object, and compare at once
+    value = _Hashed(top, bottom)
+    value.hashed = Fraction.__hash__(value)
+    return value
+
+
 def ratio(top: Rational, bottom: Rational = 1) -> Rational:
-    """An exact quotient, as an int where it is one: Fractions are many times slower."""
-    if type(top) is int and type(bottom) is int:
-        return Fraction(top, bottom) if top % bottom else top // bottom
-    value = top if bottom == 1 else top / bottom
-    return value.numerator if value.denominator == 1 else value  # type: ignore[union-attr,return-value]
+    return quotient(top.numerator * bottom.denominator, top.denominator * bottom.numerator)
 
 
 def bits(value: Rational) -> int:

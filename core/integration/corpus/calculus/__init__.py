@@ -1,0 +1,1 @@
+"""A rule-based integrator, which answers the exercises that the grammar of the `elementary` corpus draws."""

@@ -1,0 +1,127 @@
+"""The search: linearity, then each rule in turn on each product, to a fixed depth.
+
+The first rule that succeeds gives the answer, so like integrands get like answers. Answers are not proofs: some
+rules hold on part of the domain only, and the corpus checks each pair.
+"""
+
+from functools import lru_cache, partial
+
+from core.integration.corpus.calculus import quadratics, rational, substitutions, waves
+from core.integration.corpus.calculus.base import Integrate, NoRule, Rule, split_x, term, times_each
+from core.integration.expressions.algebra import (
+    CACHE,
+    WAVES,
+    X_ATOM,
+    Form,
+    Monomial,
+    add,
+    distribute,
+    divide,
+    expand,
+    from_factors,
+    lone,
+    multiply,
+    power,
+    scale,
+    subtract,
+)
+from core.integration.expressions.functions import slope
+from core.integration.expressions.tree import INVERSE
+
+MAX_DEPTH = 7
+MAX_TERMS = 9
+
+
+def integrate(form: Form, depth: int = MAX_DEPTH) -> Form:
+    """Raises NoRule, or another ArithmeticError, where the rules find nothing."""
+    if len(form) > MAX_TERMS:
+        raise NoRule
+    parts = []
+    for monomial, coefficient in form:
+        constants = tuple(factor for factor in monomial if not factor[0].varies)
+        found = _integrate_product(monomial[len(constants) :], depth)
+        if found is None:
+            raise NoRule
+        parts.append(
+            distribute(((constants, coefficient),), found) if constants else scale(found, coefficient)
+        )
+    return add(*parts)
+
+
+@lru_cache(4 * CACHE)
+def _integrate_product(monomial: Monomial, depth: int) -> Form | None:
+    if not split_x(monomial)[1]:
+        return waves.power_rule(monomial)
+    if not depth or len(monomial) > 4 or any(abs(n) > 24 for base, n in monomial if base.name != "group"):
+        return None
+    for rule in RULES:
+        try:
+            found = rule(monomial, partial(integrate, depth=depth - 1))
+        except ArithmeticError:
+            continue
+        if found is not None:
+            return found if len(found) <= MAX_TERMS else None
+    return None
+
+
+def multiply_out(monomial: Monomial, integrate: Integrate) -> Form | None:
+    expanded = expand(term(monomial))
+    return None if expanded == term(monomial) else integrate(expanded)
+
+
+def rationalise(monomial: Monomial, integrate: Integrate) -> Form | None:
+    """Clear a square root from a denominator with its conjugate."""
+    for base, n in monomial:
+        if base.name == "group" and n in (-1, -2):
+            roots = [
+                part for part in base.argument if any(b.varies and k.denominator == 2 for b, k in part[0])
+            ]
+            if roots:
+                conjugate = subtract(base.argument, scale((roots[-1],), 2))
+                inverse = divide(conjugate, expand(distribute(base.argument, conjugate)))
+                rest = from_factors((*monomial, (base, -n)))
+                return integrate(expand(multiply(rest, power(inverse, -n))))
+    return None
+
+
+def parts_with_logarithm(monomial: Monomial, integrate: Integrate) -> Form | None:
+    """Differentiate the logarithm or inverse function, and integrate the rest."""
+    base, n = monomial[-1]
+    if (base.name != "log" and base.name not in INVERSE) or type(n) is not int or not 0 < n <= 4:
+        return None
+    return _by_parts(lone(base, n), integrate(from_factors(monomial[:-1])), integrate)
+
+
+def parts_with_polynomial(monomial: Monomial, integrate: Integrate) -> Form | None:
+    """Differentiate the power of x, and integrate the exponentials, sines and cosines."""
+    m, rest = split_x(monomial)
+    if type(m) is not int or not 0 < m <= 5 or not any(base.name in ("exp", *WAVES) for base, _ in rest):
+        return None
+    return _by_parts(lone(X_ATOM, m), integrate(term(rest)), integrate)
+
+
+def _by_parts(u: Form, v: Form, integrate: Integrate) -> Form:
+    return subtract(times_each(u, v), integrate(times_each(slope(u), v)))
+
+
+RULES: tuple[Rule, ...] = (
+    waves.wave_powers,
+    waves.exponential_times_wave,
+    substitutions.common_argument,
+    quadratics.quadratic_radical,
+    substitutions.derivative_divides,
+    substitutions.power_of_x,
+    substitutions.high_linear_power,
+    rational.rational_function,
+    multiply_out,
+    waves.product_to_sum,
+    waves.multiple_angles,
+    waves.wave_substitution,
+    waves.hyperbolic_as_exponentials,
+    parts_with_logarithm,
+    parts_with_polynomial,
+    substitutions.inverse_substitution,
+    rationalise,
+    rational.split_rational_factor,
+    substitutions.binomial_radical,
+)
