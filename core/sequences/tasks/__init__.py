@@ -1,0 +1,1 @@
+"""The eight tasks, one file each. `table` lists them."""

@@ -1,0 +1,80 @@
+"""The sequence workload: its stages, and which way its metrics improve. Imports no PyTorch."""
+
+import re
+from typing import Any
+
+from core.sequences.data.settings import DATA_STAGE, data_stage
+from core.sequences.settings import SequenceSettings, TaskName, TrainingSettings
+from core.workload import Direction, Stage, Workload
+
+PRETRAIN = "pretrain"
+
+# A baseline's row, its function in `core.sequences.baselines`, and the tasks that call for it.
+BASELINES: dict[str, tuple[str, set[TaskName]]] = {
+    "constant": ("constant", {"unmasking", "classification", "complexity", "nspp"}),
+    "interpolation": ("interpolation", {"unmasking"}),
+    "length-only": ("length_only", {"classification"}),
+    "jump-threshold": ("jump_threshold", {"nspp"}),
+    "repeat-last": ("repeat_last", {"continuation"}),
+    "linear-recurrence": ("linear_recurrence", {"continuation"}),
+    "nearest-logs": ("nearest_logs", {"contrastive_unmasking", "contrastive_continuation", "similarity"}),
+    "chance": ("chance", {"similarity"}),
+}
+
+
+def stages(settings: SequenceSettings) -> list[Stage]:
+    pretraining = [_pretrain(settings)] if settings.tasks else []
+    finetuning = [_finetune(settings, task) for task in settings.finetune.tasks]
+    return [data_stage(settings.data), *pretraining, *finetuning, *_baselines(settings)]
+
+
+def _training_config(settings: SequenceSettings) -> dict[str, Any]:
+    config = settings.model_dump(mode="json", include=set(TrainingSettings.model_fields))
+    for key in ("shares", "loss_weights"):
+        config[key] = {task: value for task, value in config[key].items() if task in settings.tasks}
+    if settings.init_from:
+        # What the study leaves unsaid is the exported model's, not the paper's.
+        config["model"] = settings.model.model_dump(mode="json", exclude_unset=True)
+    return config
+
+
+def _pretrain(settings: SequenceSettings) -> Stage:
+    return Stage(
+        name=PRETRAIN,
+        function="core.sequences.train:pretrain",
+        config=_training_config(settings),
+        needs=(DATA_STAGE,),
+        files={"init_from": settings.init_from} if settings.init_from else {},
+        prefix=f"{PRETRAIN}/" if settings.finetune.tasks else "",
+    )
+
+
+def _finetune(settings: SequenceSettings, task: TaskName) -> Stage:
+    own = settings.finetune.model_dump(mode="json") | {"tasks": [task], "shares": {}, "loss_weights": {}}
+    return Stage(
+        name=f"finetune-{task}",
+        function="core.sequences.train:finetune",
+        config=_training_config(settings) | own,
+        needs=(DATA_STAGE, PRETRAIN) if settings.tasks else (DATA_STAGE,),
+        files={"init_from": settings.init_from} if settings.init_from and not settings.tasks else {},
+    )
+
+
+def _baselines(settings: SequenceSettings) -> list[Stage]:
+    scored = {*settings.tasks, *settings.finetune.tasks}
+    config = settings.evaluation.model_dump(include={"items", "pool"})
+    return [
+        Stage(row, f"core.sequences.baselines:{function}", config, kind="baseline", needs=(DATA_STAGE,))
+        for row, (function, tasks) in BASELINES.items()
+        if tasks & scored
+    ]
+
+
+def direction(metric: str) -> Direction | None:
+    words = set(re.split("[/_]", metric.rpartition("/")[2]))
+    if words & {"loss", "mae", "mse", "rmse", "re"}:
+        return "min"
+    return "max" if words & {"accuracy", "f1", "exact"} else None
+
+
+WORKLOAD = Workload(SequenceSettings, stages, direction, evaluate="core.sequences.score_file:evaluate")
