@@ -9,6 +9,8 @@ from core.errors import InputError
 
 # A name, and where its function or its group of commands is, below `studies.cli`.
 COMMANDS: dict[str, str] = {
+    "data": "data:app",
+    "sequence": "sequence:sequence",
     "integrate": "integrate:integrate",
     "table": "table:table",
     "compare": "table:compare",
