@@ -6,9 +6,11 @@ import io
 import re
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from core.errors import InputError
 
@@ -76,6 +78,20 @@ def read_text(path: Path | str, limit: int = MAX_BYTES) -> str:
     if text.count("\n") > MAX_LINES:
         raise InputError(f"{path} has more than the limit of {MAX_LINES:,} lines")
     return text
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, whose file takes the place of `path` only if no error is raised."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+            yield (partial := Path(folder, path.name))
+            partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -1,13 +1,13 @@
 """One sequence as a person or a file gives it: a name, terms with gaps, and perhaps labels."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from core.errors import InputError
 from core.files import Row, line_error, quoted
-from core.sequences.data.arrays import CLASSES, GRAMMAR_CLASSES, UNKNOWN, Sequences
+from core.sequences.data.arrays import GRAMMAR_CLASSES, UNKNOWN, Sequences
 
 MAX_DIGITS = 15
 MAX_TERMS = 1_000_000
@@ -116,13 +116,9 @@ def parse_labels(row: Row, path: Path) -> dict[str, int]:
     return labels
 
 
-def set_labels(sequences: Sequences, labels: Sequence[Mapping[str, int]]) -> None:
-    for name in GRAMMAR_CLASSES:
-        sequences.labels[:, CLASSES.index(name)] = [known.get(name, UNKNOWN) for known in labels]
-
-
 def to_arrays(entries: Sequence[Entry]) -> Sequences:
     """The first 50 terms of each entry, or those before its first gap."""
     sequences = Sequences.from_lists([entry.unbroken for entry in entries])
-    set_labels(sequences, [entry.labels for entry in entries])
+    for column, name in enumerate(GRAMMAR_CLASSES):
+        sequences.labels[:, column] = [entry.labels.get(name, UNKNOWN) for entry in entries]
     return sequences

@@ -30,7 +30,7 @@ def whole_keys(terms: np.ndarray, lengths: np.ndarray | int) -> np.ndarray:
 
 
 def prefix_keys(terms: np.ndarray) -> np.ndarray:
-    """uint64 [n, 35]: the whole key of every prefix that could be a sequence but is too short for a window."""
+    """uint64 [n, 35]: the whole key of each prefix that could be a sequence but holds no window."""
     sums = np.cumsum(terms.view(np.uint64) * WEIGHTS, 1) + LENGTH_KEYS[1:]
     return sums[:, MIN_LENGTH - 1 : WINDOW - 1]
 

@@ -1,6 +1,6 @@
 """OEIS as an evaluation set: the usable sequences, their labels and their splits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from core.errors import InputError
 from core.files import line_error, quoted, read_table
 from core.sequences.data.arrays import GRAMMAR_CLASSES, TERMS, Sequences, pad
-from core.sequences.data.entries import Entry, parse_labels, set_labels
+from core.sequences.data.entries import Entry, parse_labels, to_arrays
 from core.sequences.data.keys import split_of, whole_keys, window_keys
 from core.sequences.data.readers import read_sequences
 
@@ -18,7 +18,6 @@ HELD_OUT_PERCENT = 10
 
 @dataclass(frozen=True)
 class Oeis:
-    names: list[str]
     sequences: Sequences
     splits: np.ndarray
     """Places in SPLITS."""
@@ -27,8 +26,8 @@ class Oeis:
     long_lengths: np.ndarray
 
 
-def read_labels(path: Path) -> dict[str, dict[str, int]]:
-    """The known classes of each id, in upper case."""
+def with_labels(entries: list[Entry], path: Path) -> list[Entry]:
+    """The entries, with the classes that the table at `path` gives for their ids, whatever their case."""
     rows = read_table(path, ["id"])
     if not rows or not set(GRAMMAR_CLASSES) & set(rows[0].cells):
         raise InputError(
@@ -39,7 +38,9 @@ def read_labels(path: Path) -> dict[str, dict[str, int]]:
         name, found = row.cells["id"], parse_labels(row, path)
         if labels.setdefault(name.upper(), found) != found:
             raise line_error(path, row.line, f"{quoted(name)} is there twice, with other labels")
-    return labels
+    if labels.keys().isdisjoint(entry.name.upper() for entry in entries):
+        raise InputError(f"no id in {path} is the name of a sequence, such as {quoted(entries[0].name)}")
+    return [replace(entry, labels=entry.labels | labels.get(entry.name.upper(), {})) for entry in entries]
 
 
 def shared_splits(sequences: Sequences) -> np.ndarray:
@@ -65,16 +66,8 @@ def usable(entries: list[Entry]) -> list[Entry]:
 
 
 def read_oeis(path: Path, labels_path: Path | None = None) -> Oeis:
-    labels = read_labels(labels_path) if labels_path else {}
     entries = usable(read_sequences(path))
     if not entries:
         raise InputError(f"{path} has no sequence with {TERMS} terms of at most 15 digits")
-    names = [entry.name for entry in entries]
-    if labels and labels.keys().isdisjoint(map(str.upper, names)):
-        raise InputError(
-            f"no id in {labels_path} names a usable sequence of {path}, such as {quoted(names[0])}"
-        )
-    long_terms, long_lengths = pad([entry.unbroken for entry in entries], LONG_TERMS)
-    sequences = Sequences.unlabelled(long_terms[:, :TERMS].copy(), np.full(len(entries), TERMS))
-    set_labels(sequences, [entry.labels | labels.get(entry.name.upper(), {}) for entry in entries])
-    return Oeis(names, sequences, shared_splits(sequences), long_terms, long_lengths)
+    sequences = to_arrays(with_labels(entries, labels_path) if labels_path else entries)
+    return Oeis(sequences, shared_splits(sequences), *pad([entry.unbroken for entry in entries], LONG_TERMS))

@@ -6,6 +6,7 @@ term on each line; and our own Parquet.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import dropwhile, groupby, islice
 from pathlib import Path
 from statistics import median_low
@@ -57,7 +58,11 @@ def read_sequences(path: Path | str) -> list[Entry]:
 
 
 def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() == ".parquet"
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(4) == b"PAR1"
+    return False
 
 
 def _parse(text: str, path: Path) -> list[Entry]:
@@ -73,15 +78,18 @@ def _parse(text: str, path: Path) -> list[Entry]:
     width = median_low(len(split_cells(line.text)) for line in lines[:SAMPLED_LINES])
     if width == 2 or (width == 1 and not lines[0].name):
         groups = groupby(lines, lambda line: line.name) if lines[0].name else [("", iter(lines))]
-        return [
-            _downwards(name or path.name.split(".")[0], list(group), width, path) for name, group in groups
-        ]
+        return [_downwards(name or _file_name(path), list(group), width, path) for name, group in groups]
     return [
         Entry(
             line.name or f"line {line.number}", *_at(path, line.number, parse_terms, line.text), line.labels
         )
         for line in lines
     ]
+
+
+def _file_name(path: Path) -> str:
+    """OEIS calls the b-file of A000045 `b000045.txt`."""
+    return re.sub(r"^b(?=[0-9]{6}$)", "A", path.name.split(".")[0])
 
 
 def _at(path: Path, number: int, parse: Callable[..., T], value: object) -> T:
