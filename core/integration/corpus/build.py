@@ -184,8 +184,7 @@ def _check_pair(integral: Integral, kind: Kind) -> Item:
     if kind == "polynomial":
         answer = normal_form(answer, kind)
     if not (
-        (kind == "elementary" and samples.looks_right(integrand, answer))
-        or verify(integral.integrand, answer)
+        (kind == "elementary" and samples.is_right(integrand, answer)) or verify(integral.integrand, answer)
     ):
         raise InputError("the antiderivative does not differentiate to the integrand")
     return GENERATORS[kind].identity(integrand), Row(

@@ -97,7 +97,7 @@ def draw_chunk(seed: str) -> list[tuple[str, Row]]:
     return items
 
 
-@lru_cache(4 * CACHE)
+@lru_cache(2 * CACHE)
 def _check(integrand: Form, answer: Form) -> tuple[str, str, str] | None:
     """The identity and both spellings, if the pair is short enough and right."""
     question = to_tree(integrand)
@@ -106,7 +106,7 @@ def _check(integrand: Form, answer: Form) -> tuple[str, str, str] | None:
         return None
     reply = to_tree(_tidy(answer))
     answered = to_prefix(reply)
-    if not _fits(answered, MAX_ANSWER) or not samples.looks_right(question, reply):
+    if not _fits(answered, MAX_ANSWER) or not samples.is_right(question, reply):
         return None
     return samples.identity(question), write_tokens(asked), write_tokens(answered)
 

@@ -6,9 +6,12 @@ import numpy as np
 
 from core.integration.expressions.numeric import float_leaf, float_step, in_basic_functions
 from core.integration.expressions.tree import Expr
+from core.integration.verification import verify
 
-_SIZES = np.array([0.6180339, 1.3247179, 0.2614972, 2.2360679, 0.8346268, 3.3598856, 0.0765432, 1.7052111])
-_SIZES = np.concatenate([_SIZES, [4.6692016, 5.8598744, 7.3890561, 11.0901699]])
+# Far from the roots of small polynomials, and dense near 0, where many integrands have a narrow domain.
+_SIZES = np.array(
+    [0.5837, 1.2719, 0.2341, 2.1377, 0.8419, 3.3941, 0.0763, 1.8269, 0.3947, 4.7083, 2.6911, 6.9337]
+)
 POINTS = np.concatenate([_SIZES, -_SIZES])
 _ZEROS = 0 * POINTS
 STEP = 1e-6
@@ -37,16 +40,19 @@ def identity(integrand: Expr) -> str:
     return " ".join(f"{value:.7e}" for value in real_values(integrand)[:2]) or str(integrand)
 
 
-def looks_right(integrand: Expr, antiderivative: Expr) -> bool:
-    """Whether the answer's slope is the integrand at each point where that is real, and those are several."""
+def is_right(integrand: Expr, antiderivative: Expr) -> bool:
+    """Whether the answer's slope is the integrand at each point where that is real.
+
+    `verify`, which is many times slower, decides where floats leave doubt or these points can't tell.
+    """
     with np.errstate(all="ignore"):
-        wanted = _values(integrand, True)
+        wanted = _values(integrand, True) + _ZEROS
         around = _values(antiderivative, False)
         if not around.ndim:
             return False
-        above, below = around[: len(POINTS)], around[len(POINTS) :]
-        error = abs((above - below) / (2 * STEP) - wanted)
-        usable = abs(wanted + _ZEROS) < 1e12
-        agrees = error <= 1e-6 * abs(wanted) + 1e-8 * abs(above) + 1e-8
-        telling = agrees & (error < 1e-6 * abs(wanted))
-        return np.count_nonzero(telling) >= 3 and not np.count_nonzero(usable & ~agrees)
+        error = abs((around[: len(POINTS)] - around[len(POINTS) :]) / (2 * STEP) - wanted)
+        agreeing = np.count_nonzero(error <= 1e-5 * abs(wanted))
+        real = np.count_nonzero(np.isfinite(wanted))
+        if np.count_nonzero(error > 0.1 * abs(wanted) + 1e-3) > 1 or not real:
+            return False
+    return (agreeing == real >= 3) or verify(integrand, antiderivative)

@@ -1,5 +1,6 @@
 """Work spread over processes, with results in a fixed order."""
 
+import gc
 import multiprocessing
 import os
 import threading
@@ -20,7 +21,7 @@ def ordered_map(
         yield from map(function, tasks)
         return
     # A Ray worker has threads, so forking it isn't safe.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_end_with_parent)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_start_worker)
     pending: deque[Future[Result]] = deque()
     try:
         for task in tasks:
@@ -33,10 +34,12 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def _end_with_parent() -> None:
-    def watch() -> None:
+def _start_worker() -> None:
+    gc.set_threshold(100_000, 50)  # the caches hold millions of tuples, and hardly a cycle
+
+    def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()

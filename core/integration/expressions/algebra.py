@@ -17,8 +17,10 @@ from core.integration.expressions.polynomial import (
     Polynomial,
     Rational,
     bits,
+    product,
     quotient,
     ratio,
+    total,
 )
 
 Monomial: TypeAlias = tuple[tuple["Atom", Rational], ...]
@@ -96,19 +98,6 @@ def scale(form: Form, times: Rational) -> Form:
     return tuple([(monomial, product(coefficient, times)) for monomial, coefficient in form]) if times else ()
 
 
-def product(first: Rational, second: Rational) -> Rational:
-    if type(first) is int and type(second) is int:
-        return first * second
-    return quotient(first.numerator * second.numerator, first.denominator * second.denominator)
-
-
-def total(first: Rational, second: Rational) -> Rational:
-    if type(first) is int and type(second) is int:
-        return first + second
-    top = first.numerator * second.denominator + second.numerator * first.denominator
-    return quotient(top, first.denominator * second.denominator)
-
-
 def subtract(first: Form, second: Form) -> Form:
     return add(first, scale(second, -1))
 
@@ -116,9 +105,10 @@ def subtract(first: Form, second: Form) -> Form:
 def multiply(first: Form, second: Form) -> Form:
     if not first or not second:
         return ()
-    for constant, other in ((first, second), (second, first)):
-        if len(constant) == 1 and not constant[0][0]:
-            return scale(other, constant[0][1])
+    if not first[-1][0]:
+        return scale(second, first[0][1])
+    if not second[-1][0]:
+        return scale(first, second[0][1])
     (left, a), (right, b) = factored(first), factored(second)
     return scale(from_factors(left + right), product(a, b))
 

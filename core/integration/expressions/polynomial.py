@@ -45,6 +45,19 @@ def ratio(top: Rational, bottom: Rational = 1) -> Rational:
     return quotient(top.numerator * bottom.denominator, top.denominator * bottom.numerator)
 
 
+def product(first: Rational, second: Rational) -> Rational:
+    if type(first) is int and type(second) is int:
+        return first * second
+    return quotient(first.numerator * second.numerator, first.denominator * second.denominator)
+
+
+def total(first: Rational, second: Rational) -> Rational:
+    if type(first) is int and type(second) is int:
+        return first + second
+    top = first.numerator * second.denominator + second.numerator * first.denominator
+    return quotient(top, first.denominator * second.denominator)
+
+
 def bits(value: Rational) -> int:
     return max(value.numerator.bit_length(), value.denominator.bit_length())
 
@@ -72,22 +85,22 @@ def expand(expr: Expr, max_degree: int = 10**9) -> Polynomial:
 
 
 def add(first: Polynomial, second: Polynomial, times: Rational = 1) -> Polynomial:
-    total = dict(first)
+    result = dict(first)
     for degree, coefficient in second.items():
-        total[degree] = total.get(degree, 0) + times * coefficient
-    return {degree: coefficient for degree, coefficient in total.items() if coefficient}
+        result[degree] = total(result.get(degree, 0), product(times, coefficient))
+    return {degree: coefficient for degree, coefficient in result.items() if coefficient}
 
 
 def multiply(first: Polynomial, second: Polynomial) -> Polynomial:
     if len(first) * len(second) > MAX_PRODUCTS:
         raise NotExpandable
-    product: Polynomial = {}
+    result: Polynomial = {}
     for i, a in first.items():
         for j, b in second.items():
-            product[i + j] = product.get(i + j, 0) + a * b
-    if max(map(bits, product.values()), default=0) > MAX_BITS:
+            result[i + j] = total(result.get(i + j, 0), product(a, b))
+    if max(map(bits, result.values()), default=0) > MAX_BITS:
         raise NotExpandable
-    return {degree: coefficient for degree, coefficient in product.items() if coefficient}
+    return {degree: coefficient for degree, coefficient in result.items() if coefficient}
 
 
 def power(base: Polynomial, exponent: Rational) -> Polynomial:

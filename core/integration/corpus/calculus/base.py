@@ -1,9 +1,10 @@
 """What the rules share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeAlias
 
-from core.integration.expressions.algebra import X_ATOM, Atom, Form, Monomial, add, distribute, multiply
+from core.integration.expressions.algebra import CACHE, X_ATOM, Form, Monomial, add, distribute, multiply
 from core.integration.expressions.functions import compose
 from core.integration.expressions.polynomial import Rational
 
@@ -19,6 +20,10 @@ class NoRule(ArithmeticError):
     """No rule leads to an antiderivative."""
 
 
+class DeadEnd(Exception):
+    """A rule applied, but what it left can't be integrated. Other rules then seldom do better, and cost much."""
+
+
 def term(monomial: Monomial) -> Form:
     return ((monomial, 1),)
 
@@ -28,13 +33,11 @@ def split_x(monomial: Monomial) -> tuple[Rational, Monomial]:
     return (monomial[0][1], monomial[1:]) if monomial and monomial[0][0] == X_ATOM else (0, monomial)
 
 
-def atoms(form: Form) -> Iterator[tuple[Atom, Rational]]:
+@lru_cache(CACHE)
+def atoms(form: Form) -> Monomial:
     """Every power of an atom that holds x, at any depth, outer ones first."""
-    for monomial, _ in form:
-        for base, exponent in monomial:
-            if base.varies:
-                yield base, exponent
-                yield from atoms(base.argument)
+    powers = [factor for monomial, _ in form for factor in monomial if factor[0].varies]
+    return tuple([inner for factor in powers for inner in (factor, *atoms(factor[0].argument))])
 
 
 def times_each(factor: Form, form: Form) -> Form:

@@ -7,7 +7,16 @@ rules hold on part of the domain only, and the corpus checks each pair.
 from functools import lru_cache, partial
 
 from core.integration.corpus.calculus import quadratics, rational, substitutions, waves
-from core.integration.corpus.calculus.base import Integrate, NoRule, Rule, split_x, term, times_each
+from core.integration.corpus.calculus.base import (
+    DeadEnd,
+    Integrate,
+    NoRule,
+    Rule,
+    atoms,
+    split_x,
+    term,
+    times_each,
+)
 from core.integration.expressions.algebra import (
     CACHE,
     WAVES,
@@ -18,6 +27,7 @@ from core.integration.expressions.algebra import (
     distribute,
     divide,
     expand,
+    factored,
     from_factors,
     lone,
     multiply,
@@ -26,6 +36,7 @@ from core.integration.expressions.algebra import (
     subtract,
 )
 from core.integration.expressions.functions import slope
+from core.integration.expressions.polynomial import ratio
 from core.integration.expressions.tree import INVERSE
 
 MAX_DEPTH = 7
@@ -48,7 +59,7 @@ def integrate(form: Form, depth: int = MAX_DEPTH) -> Form:
     return add(*parts)
 
 
-@lru_cache(4 * CACHE)
+@lru_cache(2 * CACHE)
 def _integrate_product(monomial: Monomial, depth: int) -> Form | None:
     if not split_x(monomial)[1]:
         return waves.power_rule(monomial)
@@ -56,17 +67,48 @@ def _integrate_product(monomial: Monomial, depth: int) -> Form | None:
         return None
     for rule in RULES:
         try:
-            found = rule(monomial, partial(integrate, depth=depth - 1))
+            found = rule(monomial, partial(_go_on, depth=depth - 1))
         except ArithmeticError:
             continue
+        except DeadEnd:
+            if rule in FALLIBLE:
+                continue
+            return None
         if found is not None:
             return found if len(found) <= MAX_TERMS else None
     return None
 
 
+def _go_on(form: Form, depth: int) -> Form:
+    try:
+        return integrate(form, depth)
+    except ArithmeticError:
+        raise DeadEnd from None
+
+
 def multiply_out(monomial: Monomial, integrate: Integrate) -> Form | None:
     expanded = expand(term(monomial))
     return None if expanded == term(monomial) else integrate(expanded)
+
+
+def sum_of_powers(monomial: Monomial, integrate: Integrate) -> Form | None:
+    plain = all(base.name != "group" or (type(n) is int and n > 0) for base, n in monomial)
+    return multiply_out(monomial, integrate) if plain else None
+
+
+def split_radical(monomial: Monomial, integrate: Integrate) -> Form | None:
+    """sqrt(u^2 v) is u sqrt(v) times a sign, which is constant between branch points and can stand outside."""
+    for base, p in monomial:
+        if base.name == "group" and type(p) is not int:
+            factors, sign = factored(base.argument)
+            whole = tuple((inner, ratio(n * p)) for inner, n in factors if (n * p).denominator == 1)
+            if whole:
+                rest = scale(
+                    from_factors(tuple(factor for factor in factors if (factor[1] * p).denominator > 1)), sign
+                )
+                steps = divide(lone(base, p), multiply(from_factors(whole), power(rest, p)))
+                return times_each(steps, integrate(divide(term(monomial), steps)))
+    return None
 
 
 def rationalise(monomial: Monomial, integrate: Integrate) -> Form | None:
@@ -95,7 +137,11 @@ def parts_with_logarithm(monomial: Monomial, integrate: Integrate) -> Form | Non
 def parts_with_polynomial(monomial: Monomial, integrate: Integrate) -> Form | None:
     """Differentiate the power of x, and integrate the exponentials, sines and cosines."""
     m, rest = split_x(monomial)
-    if type(m) is not int or not 0 < m <= 5 or not any(base.name in ("exp", *WAVES) for base, _ in rest):
+    if (
+        type(m) is not int
+        or not 0 < m <= 5
+        or not any(base.name in ("exp", *WAVES) for base, _ in atoms(term(rest)))
+    ):
         return None
     return _by_parts(lone(X_ATOM, m), integrate(term(rest)), integrate)
 
@@ -106,12 +152,15 @@ def _by_parts(u: Form, v: Form, integrate: Integrate) -> Form:
 
 RULES: tuple[Rule, ...] = (
     waves.wave_powers,
-    waves.exponential_times_wave,
+    waves.one_plus_wave,
+    waves.exponential,
     substitutions.common_argument,
     quadratics.quadratic_radical,
     substitutions.derivative_divides,
-    substitutions.power_of_x,
+    split_radical,
     substitutions.high_linear_power,
+    sum_of_powers,
+    substitutions.power_of_x,
     rational.rational_function,
     multiply_out,
     waves.product_to_sum,
@@ -125,3 +174,12 @@ RULES: tuple[Rule, ...] = (
     rational.split_rational_factor,
     substitutions.binomial_radical,
 )
+FALLIBLE = {
+    sum_of_powers,
+    split_radical,
+    multiply_out,
+    parts_with_logarithm,
+    parts_with_polynomial,
+    rationalise,
+}
+"""The rules after whose dead ends the search goes on."""

@@ -6,7 +6,7 @@ from math import isqrt
 
 import numpy as np
 
-from core.integration.corpus.calculus.base import Integrate, NoRule, substitute_back, term
+from core.integration.corpus.calculus.base import DeadEnd, Integrate, NoRule, substitute_back, term
 from core.integration.corpus.calculus.quadratics import coefficients, reduced
 from core.integration.expressions import polynomial
 from core.integration.expressions.algebra import (
@@ -26,17 +26,27 @@ from core.integration.expressions.algebra import (
     scale,
 )
 from core.integration.expressions.functions import call
-from core.integration.expressions.polynomial import Polynomial, multiply, ratio
+from core.integration.expressions.polynomial import Polynomial, multiply, product, ratio, total
 
 MAX_DEGREE = 8
 
 PartialFraction = tuple[Polynomial, Form, int]
-"""A numerator over a power of an irreducible polynomial."""
+"""A numerator over a power of a polynomial that isn't split further."""
 
 
 def rational_function(monomial: Monomial, integrate: Integrate) -> Form | None:
     if not is_rational(monomial):
         return None
+    try:
+        return _integrate_rational(monomial)
+    except ArithmeticError:
+        if len(terms := expand(term(monomial))) == 1:
+            raise DeadEnd from None
+    return integrate(terms)
+
+
+@lru_cache(CACHE)
+def _integrate_rational(monomial: Monomial) -> Form:
     whole, fractions = partial_fractions(monomial)
     powers = from_polynomial({n + 1: ratio(c, n + 1) for n, c in whole.items()})
     return add(powers, *[_integrate_fraction(*fraction) for fraction in fractions])
@@ -59,6 +69,7 @@ def partial_fractions(monomial: Monomial) -> tuple[Polynomial, list[PartialFract
         else:
             for factor in factors(form):
                 below[factor] = below.get(factor, 0) - int(n)
+    below = _join_opposites(below)
     powers = [polynomial.power(_coefficients(factor), k) for factor, k in below.items()]
     if sum(map(max, powers)) > MAX_DEGREE or max(top) > 2 * MAX_DEGREE:
         raise NoRule
@@ -74,6 +85,17 @@ def partial_fractions(monomial: Monomial) -> tuple[Polynomial, list[PartialFract
     return top, fractions
 
 
+def _join_opposites(below: dict[Form, int]) -> dict[Form, int]:
+    """x^2 - 1 stays whole, since one atanh is shorter than two logarithms."""
+    joined = {}
+    for factor, count in below.items():
+        opposite = (*scale(factor[:1], -1), *factor[1:])
+        if _coefficients(factor).keys() == {0, 1} and below.get(opposite) == count:
+            factor = distribute(factor, opposite)
+        joined[factor] = count
+    return joined
+
+
 def _coefficients(form: Form) -> Polynomial:
     return as_polynomial(form) or {}
 
@@ -86,8 +108,8 @@ def _divide(top: Polynomial, bottom: Polynomial) -> tuple[Polynomial, Polynomial
         if lead := rest.get(shift + degree):
             quotient[shift] = times = ratio(lead, bottom[degree])
             for n, c in bottom.items():
-                rest[n + shift] = rest.get(n + shift, 0) - times * c
-    return quotient, {n: ratio(c) for n, c in rest.items() if c}
+                rest[n + shift] = total(rest.get(n + shift, 0), product(times, -c))
+    return quotient, {n: c for n, c in rest.items() if c}
 
 
 def _inverse(value: Polynomial, modulus: Polynomial) -> Polynomial:

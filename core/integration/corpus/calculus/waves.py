@@ -17,6 +17,7 @@ from core.integration.expressions.algebra import (
     as_number,
     distribute,
     divide,
+    expand,
     lone,
     multiply,
     number,
@@ -100,6 +101,34 @@ def power_rule(monomial: Monomial) -> Form:
     return call("log", X) if n == -1 else scale(lone(X_ATOM, n + 1), ratio(1, n + 1))
 
 
+def one_plus_wave(monomial: Monomial, integrate: Integrate) -> Form | None:
+    """Powers of 1 + w, for w = sin, cos or their negatives, by a reduction formula."""
+    base, p = monomial[0]
+    if len(monomial) > 1 or base.name != "group" or p.denominator > 2 or abs(p) > 4 or p == abs(int(p)):
+        return None
+    sign = -1 if type(p) is int and base.argument[0][1] == -1 else 1
+    wave = subtract(scale(base.argument, sign), ONE)
+    if wave not in [scale(_named(name, -1), side) for name in ("sin", "cos") for side in (1, -1)]:
+        return None
+    return scale(_one_plus(wave, p), sign if p % 2 else 1)
+
+
+def _one_plus(wave: Form, p: Rational) -> Form:
+    """With B = 1 + w, the derivative of -w' B^(p - 1) is p B^p - (2p - 1) B^(p - 1)."""
+
+    def edge(k: Rational) -> Form:
+        return multiply(scale(slope(wave), -1), power(add(ONE, wave), k - 1))
+
+    if p == -HALF:
+        root = power(number(2), HALF)
+        return multiply(root, call("atanh", divide(edge(HALF), root)))
+    if p > 0:
+        return scale(add(edge(p), scale(_one_plus(wave, p - 1), 2 * p - 1) if p > 1 else ()), ratio(1, p))
+    return scale(
+        subtract(scale(_one_plus(wave, p + 1), p + 1) if p < -1 else (), edge(p + 1)), ratio(1, 2 * p + 1)
+    )
+
+
 def _integrate_harmonics(form: Form) -> Form:
     parts = []
     for monomial, weight in form:
@@ -145,13 +174,19 @@ def product_to_sum(monomial: Monomial, integrate: Integrate) -> Form | None:
     if not all(type(n) is int and n > 0 for _, n in waves) or not 2 <= sum(n for _, n in waves) <= 6:
         return None
     rest = tuple(factor for factor in monomial if factor not in waves)
-    if not all(base.name in ("x", "exp") and n > 0 or base.name == "exp" for base, n in rest):
+    if not all((base.name in ("x", "exp") and n > 0) or base.name == "exp" for base, n in rest):
         return None
     return integrate(distribute(harmonics(waves), term(rest)))
 
 
-def exponential_times_wave(monomial: Monomial, integrate: Integrate) -> Form | None:
-    """With g' = a g and w'' = sign b^2 w, the integral of g w is g (a w - w') / (a^2 - sign b^2)."""
+def exponential(monomial: Monomial, integrate: Integrate) -> Form | None:
+    """An exponential g, alone or times a sine or cosine w.
+
+    With g' = a g and w'' = sign b^2 w, the integral of g w is g (a w - w') / (a^2 - sign b^2).
+    """
+    if all(base.name == "exp" for base, _ in monomial):
+        rate = expand(divide(slope(term(monomial)), term(monomial)))
+        return None if varies(rate) else divide(term(monomial), rate)
     growth, (wave, n) = term(monomial[:-1]), monomial[-1]
     if wave.name not in WAVES or n != 1 or any(base.name != "exp" for base, _ in monomial[:-1]):
         return None
@@ -164,13 +199,13 @@ def exponential_times_wave(monomial: Monomial, integrate: Integrate) -> Form | N
 
 
 def multiple_angles(monomial: Monomial, integrate: Integrate) -> Form | None:
-    """Sines and cosines of 2x, 3x and 4x in those of x."""
+    """Sines and cosines of 2x to 6x in those of x."""
 
     def image(base: Atom, n: Rational) -> Form:
         if base == X_ATOM:
             return lone(base, n)
         k = as_number(divide(base.argument, X)) if base.name in WAVES else None
-        if k in (2, 3, 4):
+        if k in (2, 3, 4, 5, 6):
             return power(_angle(int(k or 0), _sign(base.name))["cos" in base.name], n)
         return power(call(base.name, rewrite(base.argument, image)), n)
 
