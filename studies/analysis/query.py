@@ -7,7 +7,7 @@ from core.errors import InputError
 from studies.store.store import Store
 from studies.store.views import connect
 
-READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN, duckdb.StatementType.MULTI)
+READING = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)
 """A PIVOT counts as MULTI."""
 
 
@@ -17,14 +17,11 @@ def query(store: Store, sql: str) -> pa.Table:
         raise InputError(f"there is no store at {store.uri}")
     with connect(store, curves="curves" in sql.lower()) as database:
         try:
-            _check(database.extract_statements(sql))
-            return database.sql(sql).to_arrow_table()
+            statements = database.extract_statements(sql)
+            if len(statements) != 1:
+                raise InputError("give one SQL statement")
+            if statements[0].type not in READING or (result := database.sql(sql)) is None:
+                raise InputError("queries only read: give a SELECT")
+            return result.to_arrow_table()
         except duckdb.Error as error:
             raise InputError(str(error)) from None
-
-
-def _check(statements: list[duckdb.Statement]) -> None:
-    if len(statements) != 1:
-        raise InputError("give one SQL statement")
-    if statements[0].type not in READING:
-        raise InputError("queries only read: give a SELECT")

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from studies.analysis import escaping
 
+BOLD = "Bold: "
+"""Opens the note that says what bold cells mean."""
+
 
 class Cell(NamedTuple):
     text: str

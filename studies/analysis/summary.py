@@ -9,7 +9,7 @@ from studies.analysis import statistics, wording
 from studies.analysis.answer import Answer, Row
 from studies.analysis.contrasts import records
 from studies.analysis.scores import Scores, Selection
-from studies.analysis.sheet import Cell, Sheet
+from studies.analysis.sheet import BOLD, Cell, Sheet
 
 COLUMNS = {
     "arm": "string",
@@ -110,7 +110,7 @@ def _cell(row: Row, usual: int) -> Cell:
 def _notes(scores: Scores, arms: list[str], rows: list[Row]) -> list[str]:
     notes = []
     if any(row["best"] for row in rows):
-        notes.append("Bold, or *: the best arm and all that can't be told from it.")
+        notes.append(BOLD + "the best arm and all that can't be told from it.")
     if any(row["sd"] == 0 and row["ci_low"] is None for row in rows):
         notes.append("A mean without an interval was the same in every seed.")
     waiting = scores.unfinished & ~scores.failed

@@ -11,7 +11,7 @@ from itertools import zip_longest
 from rich.cells import cell_len, chop_cells
 
 from studies.analysis import escaping
-from studies.analysis.sheet import Sheet
+from studies.analysis.sheet import BOLD, Sheet
 
 GAP = "  "
 NARROWEST = 20
@@ -24,7 +24,7 @@ def as_text(sheet: Sheet, width: int | None = None, styled: bool = False) -> str
         _narrow(columns, width)
     parts = [_paragraph(sheet.title, width)]
     parts += [_block(block, sheet, width, styled) for block in _blocks(columns, width)]
-    parts.append("\n".join(_paragraph(note, width) for note in sheet.notes))
+    parts.append("\n".join(_paragraph(note.replace(BOLD, "*: "), width) for note in sheet.notes))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

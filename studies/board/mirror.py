@@ -68,7 +68,7 @@ class Mirror:
         for key in self._arms.keys() - runs.keys():
             self._delete(key)
         behind: dict[str, dict[str, list[Run]]] = defaultdict(dict)
-        for key in runs.keys() & settings.keys():
+        for key in filter(runs.__contains__, settings):
             session = hparams.session("/".join(key), settings[key], numeric)
             fresh = Written(session.SerializeToString(deterministic=True), staged[key[0]])
             written = self._arms.setdefault(key, fresh)
@@ -131,7 +131,7 @@ class Mirror:
 
     def _write_sessions(self, key: tuple[str, str], runs: list[Run]) -> None:
         written = self._arms[key]
-        for seed in {run.seed for run in runs if run.status != "pending"} - written.seeds:
+        for seed in sorted({run.seed for run in runs if run.status != "pending"} - written.seeds):
             events.append(self._path(key, seed), [events.summary(events.Summary.FromString(written.session))])
             written.seeds.add(seed)
 

@@ -25,7 +25,9 @@ def findings(
 
 
 def _size(row: Row) -> str:
-    return wording.figure(row["delta"], wording.margin_of(row), signed=True)
+    return wording.figure(row["delta"], wording.margin_of(row), signed=True).replace(
+        " ", "\N{NO-BREAK SPACE}"
+    )
 
 
 def _by(rows: Sequence[Row], *keys: str) -> dict[tuple, list[Row]]:

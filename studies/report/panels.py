@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from studies.analysis import curves, designs, wording
 from studies.analysis.answer import Row
+from studies.analysis.effects import seed_noise
 from studies.analysis.scores import Scores, Selection
 from studies.analysis.searches import Search
 from studies.report import plots
@@ -97,9 +98,8 @@ def heat_maps(scores: Scores, metrics: Sequence[str]) -> Gallery:
         grid = np.array([[np.mean(cells[a, b] or np.nan) for b in factors[across]] for a in factors[down]])
         if np.isfinite(grid).any():
             pair = {key: factors[key] for key in (down, across)}
-            gallery.panels.append(
-                (_title(scores, metric), plots.heat_map(grid, pair, scores.direction(metric)))
-            )
+            svg = plots.heat_map(grid, pair, seed_noise(scores, metric) or 0, scores.direction(metric))
+            gallery.panels.append((_title(scores, metric), svg))
     return gallery
 
 

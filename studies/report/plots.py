@@ -36,7 +36,7 @@ def forest(axes: Axes, rows: Sequence[Row], name: str, axis: str) -> None:
         fill = colour if row["significant"] else "white"
         axes.plot(row["delta"], height, "o", color=colour, markerfacecolor=fill, markersize=5)
     _name_rows(axes, [row[name] for row in rows])
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set_xlabel(axis)
 
 
@@ -55,16 +55,21 @@ def learning_curves(axes: Axes, bands: Mapping[str, Band]) -> None:
     for colour, band in bands.items():
         steps, mean, margin = (part[:: len(band.steps) // MOST_POINTS + 1] for part in band)
         axes.fill_between(steps, mean - margin, mean + margin, color=colour, alpha=0.13, linewidth=0)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     axes.set_xlabel("step")
 
 
 @plot
-def heat_map(axes: Axes, means: np.ndarray, factors: Mapping[str, list[str]], direction: str | None) -> None:
+def heat_map(
+    axes: Axes, means: np.ndarray, factors: Mapping[str, list[str]], noise: float, direction: str | None
+) -> None:
     """`means` has a row for each level of the first factor. Darker is better."""
     (down, rows), (across, columns) = factors.items()
-    mesh = axes.pcolormesh(means, cmap="Blues_r" if direction == "min" else "Blues", edgecolor="white")
-    digits = int(np.clip(1 - np.floor(np.log10(np.nanmax(means) - np.nanmin(means) or 1)), 0, 6))
+    low, high = np.nanmin(means), np.nanmax(means)
+    middle, reach = (low + high) / 2, max((high - low) / 2, 3 * noise) or 1
+    colours = "Blues_r" if direction == "min" else "Blues"
+    mesh = axes.pcolormesh(means, cmap=colours, vmin=middle - reach, vmax=middle + reach, edgecolor="white")
+    digits = int(np.clip(1 - np.floor(np.log10(noise or reach / 5)), 0, 6))
     for (row, column), mean in np.ndenumerate(means if means.size <= 100 else []):
         dark = np.isfinite(mean) and sum(mesh.to_rgba(mean)[:3]) < 1.7  # type: ignore[arg-type]
         text = "–" if np.isnan(mean) else f"{mean:.{digits}f}" if abs(mean) < 1e6 else f"{mean:.2g}"
