@@ -6,8 +6,66 @@ import torch
 from torch import Tensor, nn
 
 from core.layers.attention import Attention
+from core.layers.dropout import Dropout
 from core.layers.join import Join
+from core.layers.layout import Layout
 from core.layers.transformer import Block, Decoder, Encoder
+
+
+class PaddedLayout(Layout):
+    """A layout that packs nothing: every place of the padded batch is a row."""
+
+    def __init__(self, lengths: Tensor, length: int) -> None:
+        self.lengths, self.length, self.tokens = lengths, length, len(lengths) * length
+
+    @property
+    def real(self) -> Tensor:
+        return self.keep.flatten()
+
+    @property
+    def positions(self) -> Tensor:
+        return torch.arange(self.length, device=self.lengths.device).repeat(len(self.lengths))
+
+    def pack(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1)
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        return packed.unflatten(0, (-1, self.length)) * self.keep[..., None]
+
+
+class PlainStack(nn.Module):
+    """A plain stack, called as Ablata's are."""
+
+    def __init__(self, stack: Encoder | Decoder) -> None:
+        super().__init__()
+        self.stack = plain_stack(stack)
+
+    def forward(self, x: Tensor, layout: Layout, memory: Tensor | None = None, source: Any = None) -> Tensor:
+        if memory is None:
+            return layout.pack(self.encode(_padded(x, layout), ~layout.keep))
+        return layout.pack(self.decode(_padded(x, layout), _padded(memory, source), ~source.keep))
+
+    def encode(self, x: Tensor, padding: Tensor) -> Tensor:
+        return self.stack(x, src_key_padding_mask=padding)
+
+    def decode(self, x: Tensor, memory: Tensor, padding: Tensor) -> Tensor:
+        future = nn.Transformer.generate_square_subsequent_mask(x.shape[1], x.device)
+        return self.stack(x, memory, future, memory_key_padding_mask=padding, tgt_is_causal=True)
+
+
+def _padded(x: Tensor, layout: Layout) -> Tensor:
+    return x.unflatten(0, (-1, layout.length)) if isinstance(layout, PaddedLayout) else layout.unpack(x)
+
+
+def make_plain(model: nn.Module) -> None:
+    """Put `torch.nn`'s stacks and dropout in the place of Ablata's."""
+    for name, child in model.named_children():
+        if isinstance(child, Encoder | Decoder):
+            setattr(model, name, PlainStack(child))
+        elif isinstance(child, Dropout):
+            setattr(model, name, nn.Dropout(child.rate))
+        else:
+            make_plain(child)
 
 
 def plain_stack(stack: Encoder | Decoder) -> nn.Module:

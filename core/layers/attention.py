@@ -14,6 +14,7 @@ from core.layers import fused
 from core.layers.dropout import Noise
 from core.layers.layout import Layout
 from core.layers.linear import Linear
+from core.layers.sight import Sight
 
 
 class Attention(nn.Module):
@@ -33,31 +34,38 @@ class Attention(nn.Module):
             nn.init.uniform_(projection.weight, -bound, bound)
             nn.init.zeros_(projection.bias)
 
+    def _mix(self, own: Tensor, other: Tensor | None, sight: Sight, noise: Noise) -> Tensor:
+        """`own` holds queries, keys and values; or the queries alone, with keys and values in `other`."""
+        if fused.applies(own):
+            from core.layers.kernels.attention import FusedAttention
+
+            return self.output(FusedAttention.apply(own, other, sight, self.heads, noise))
+        groups = [self._split(group).unbind() for group in sight.pad_queries(own)]
+        if other is not None:
+            memories = map(self._split, sight.pad_keys(other))
+            groups = [(*query, *memory) for query, memory in zip(groups, memories, strict=True)]
+        mixed = [
+            _attend(query, key, value, mask, noise)
+            for (query, key, value), mask in zip(groups, sight.masks, strict=True)
+        ]
+        return self.output(sight.pack(mixed))
+
     def _split(self, x: Tensor) -> Tensor:
         """[B, K, n * D] to [n, B, H, K, E]."""
         return x.unflatten(-1, (-1, self.heads, self.width // self.heads)).permute(2, 0, 3, 1, 4)
 
 
 class SelfAttention(Attention):
-    def __init__(self, width: int, heads: int, causal: bool) -> None:
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__(width, heads)
-        self.causal = causal
         self.query_key_value = Linear(width, 3 * width)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         self._reset(self.query_key_value)
 
-    def forward(self, x: Tensor, layout: Layout, noise: Noise) -> Tensor:
-        projected = self.query_key_value(x)
-        if fused.applies(x):
-            from core.layers.kernels.attention import FusedAttention
-
-            mixed = FusedAttention.apply(projected, None, layout, layout, self.heads, self.causal, noise)
-            return self.output(mixed)
-        visible = layout.earlier if self.causal else layout.keep[:, None, None]
-        query, key, value = self._split(layout.unpack(projected))
-        return self.output(layout.pack(_attend(query, key, value, visible, noise)))
+    def forward(self, x: Tensor, sight: Sight, noise: Noise) -> Tensor:
+        return self._mix(self.query_key_value(x), None, sight, noise)
 
     def step(self, x: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
         """For one more token [B, D]: the output, and the keys and values so far, [2, B, H, K, E]."""
@@ -76,15 +84,8 @@ class CrossAttention(Attention):
     def reset_parameters(self) -> None:
         self._reset(self.query, self.key_value)
 
-    def forward(self, x: Tensor, layout: Layout, memory: Tensor, source: Layout, noise: Noise) -> Tensor:
-        if fused.applies(x):
-            from core.layers.kernels.attention import FusedAttention
-
-            projected = self.query(x), self.key_value(memory)
-            return self.output(FusedAttention.apply(*projected, layout, source, self.heads, False, noise))
-        (query,) = self._split(layout.unpack(self.query(x)))
-        key, value = self.remember(memory, source)
-        return self.output(layout.pack(_attend(query, key, value, source.keep[:, None, None], noise)))
+    def forward(self, x: Tensor, memory: Tensor, sight: Sight, noise: Noise) -> Tensor:
+        return self._mix(self.query(x), self.key_value(memory), sight, noise)
 
     def remember(self, memory: Tensor, source: Layout) -> Tensor:
         """The memory's keys and values, [2, B, H, K, E]."""
@@ -98,14 +99,12 @@ class CrossAttention(Attention):
 
 
 def _attend(
-    query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None = None, noise: Noise | None = None
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None, noise: Noise | None = None
 ) -> Tensor:
     """[B, Q, D] from queries [B, H, Q, E] and keys and values [B, H, K, E]."""
-    if noise is None or not noise.threshold:
-        mixed = F.scaled_dot_product_attention(query, key, value, visible)
+    if mask is None or noise is None or not noise.threshold:
+        mixed = F.scaled_dot_product_attention(query, key, value, mask)
     else:
-        scores = (query * query.shape[-1] ** -0.5) @ key.mT
-        if visible is not None:
-            scores += torch.where(visible, 0.0, -math.inf)
+        scores = mask.add(query @ key.mT, alpha=query.shape[-1] ** -0.5)
         mixed = noise.drop(scores.softmax(-1)) @ value
     return mixed.transpose(1, 2).flatten(2)

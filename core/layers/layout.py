@@ -30,11 +30,6 @@ class Layout:
         return torch.arange(self.length, device=self.lengths.device) < self.lengths[:, None]
 
     @cached_property
-    def earlier(self) -> Tensor:
-        """[L, L]: True where a token may see another in causal attention, which hides padding too."""
-        return torch.ones(self.length, self.length, dtype=torch.bool, device=self.lengths.device).tril()
-
-    @cached_property
     def ends(self) -> Tensor:
         """[B]: one past each sequence's last packed row."""
         return self.lengths.cumsum(0)

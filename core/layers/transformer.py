@@ -14,6 +14,7 @@ from core.layers.dropout import Dropout, Noise
 from core.layers.feedforward import FeedForward
 from core.layers.join import Join
 from core.layers.layout import Layout
+from core.layers.sight import Sight
 
 
 class Block(nn.Module):
@@ -21,7 +22,7 @@ class Block(nn.Module):
 
     def __init__(self, width: int, heads: int, ff: int, *, decodes: bool, pre_norm: bool, last: bool) -> None:
         super().__init__()
-        self.attention = SelfAttention(width, heads, causal=decodes)
+        self.attention = SelfAttention(width, heads)
         self.attention_join = Join(width, carry_sum=pre_norm)
         if decodes:
             self.cross = CrossAttention(width, heads)
@@ -51,11 +52,11 @@ class Encoder(_Stack):
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
         """[T, D] to [T, D], in float32."""
-        noise = self.dropout.noise(x.device)
+        noise, own = self.dropout.noise(x.device), Sight(layout, layout)
         stream = x.float()
         x = self.entry_norm(stream)
         for block in self.blocks:
-            stream, x = block.attention_join(stream, block.attention(x, layout, noise), noise)
+            stream, x = block.attention_join(stream, block.attention(x, own, noise), noise)
             stream, x = block.feed_forward_join(stream, block.feed_forward(x, noise), noise)
         return stream
 
@@ -86,13 +87,14 @@ class Decoder(_Stack):
     def forward(self, x: Tensor, layout: Layout, memory: Tensor, memory_layout: Layout) -> Tensor:
         """[T, D] to [T, D], in float32. Each token sees the earlier ones, and its source's memory."""
         noise = self.dropout.noise(x.device)
+        own, across = Sight(layout, layout, causal=True), Sight(layout, memory_layout)
         if torch.is_autocast_enabled(x.device.type):
             memory = memory.to(torch.get_autocast_dtype(x.device.type))  # Once, not once a block.
         stream = x.float()
         x = self.entry_norm(stream)
         for block in self.blocks:
-            stream, x = block.attention_join(stream, block.attention(x, layout, noise), noise)
-            stream, x = block.cross_join(stream, block.cross(x, layout, memory, memory_layout, noise), noise)
+            stream, x = block.attention_join(stream, block.attention(x, own, noise), noise)
+            stream, x = block.cross_join(stream, block.cross(x, memory, across, noise), noise)
             stream, x = block.feed_forward_join(stream, block.feed_forward(x, noise), noise)
         return stream
 

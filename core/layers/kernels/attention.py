@@ -20,7 +20,7 @@ from torch import Tensor
 
 from core.layers.dropout import Noise
 from core.layers.kernels.masks import noise_arguments, survivors
-from core.layers.layout import Layout
+from core.layers.sight import Sight
 
 TILE = {"BLOCK": 32, "num_warps": 2, "num_stages": 1}
 _VARYING = ["query_stride", "key_stride", "query_rows", "key_rows", "causal", "site", "threshold"]
@@ -181,16 +181,15 @@ class FusedAttention(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, own: Tensor, other: Tensor | None, layout: Layout, source: Layout,
-        heads: int, causal: bool, noise: Noise,
-    ) -> Tensor:  # fmt: skip
+        context: Any, own: Tensor, other: Tensor | None, sight: Sight, heads: int, noise: Noise
+    ) -> Tensor:
         queries, keys, values = _parts(own, other)
         head = queries.shape[1] // heads
         outputs, log_sums = own.new_empty(queries.shape), own.new_empty(len(own), heads, dtype=torch.float32)
-        context.grid = len(layout.lengths), heads
+        context.grid = len(sight.layout.lengths), heads
         context.arguments = (
-            layout.ends, source.ends, queries.stride(0) // head, keys.stride(0) // head,
-            len(queries), len(keys), int(causal), *noise_arguments(noise),
+            sight.layout.ends, sight.source.ends, queries.stride(0) // head, keys.stride(0) // head,
+            len(queries), len(keys), int(sight.causal), *noise_arguments(noise),
             head, max(16, triton.next_power_of_2(head)),
         )  # fmt: skip
         _forward[context.grid](queries, keys, values, outputs, log_sums, *context.arguments, **TILE)
@@ -203,4 +202,4 @@ class FusedAttention(torch.autograd.Function):
         d_own, d_other = torch.empty_like(own), None if other is None else torch.empty_like(other)
         tensors = *_parts(own, other), outputs, log_sums, *_parts(d_own, d_other), d_outputs.contiguous()
         _backward[(*context.grid, 2)](*tensors, *context.arguments, **TILE)
-        return d_own, d_other, None, None, None, None, None
+        return d_own, d_other, None, None, None

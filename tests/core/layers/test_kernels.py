@@ -11,6 +11,7 @@ from core.layers.dropout import Noise
 from core.layers.feedforward import FeedForward
 from core.layers.join import Join
 from core.layers.layout import Layout
+from core.layers.sight import Sight
 from core.layers.transformer import Decoder, Encoder
 
 GPU = torch.cuda.is_available()
@@ -36,7 +37,9 @@ def kernels_on(monkeypatch):
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=GPU)
 
 
-@pytest.mark.parametrize(("width", "heads", "ff", "pre_norm"), [(96, 4, 200, False), (256, 4, 2048, True)])
+@pytest.mark.parametrize(
+    ("width", "heads", "ff", "pre_norm"), [(96, 4, 200, False), (256, 4, 2048 if GPU else 64, True)]
+)
 def test_loss_and_gradients_equal_the_plain_path(width, heads, ff, pre_norm, monkeypatch):
     torch.manual_seed(0)
     sizes = {
@@ -78,14 +81,14 @@ def test_attention_drops_weights_at_the_rate_and_its_gradient_sees_the_same_mask
 
     def attend(tensor):
         torch.manual_seed(1)
-        return FusedAttention.apply(tensor, None, layout, layout, heads, False, Noise(0.25, DEVICE))
+        return FusedAttention.apply(tensor, None, Sight(layout, layout), heads, Noise(0.25, DEVICE))
 
     kept = (attend(projected) > 0).view(2, 64, heads, 64).transpose(1, 2)
     assert kept.float().mean().item() == pytest.approx(0.75, abs=0.015)
     assert len(kept.flatten(0, 2).unique(dim=0)) == 2 * heads * 64
 
     projected, probe = torch.randn_like(projected).requires_grad_(), torch.randn_like(values)
-    query, key, value = SelfAttention(heads * 64, heads, False)._split(projected.float().view(2, 64, -1))
+    query, key, value = SelfAttention(heads * 64, heads)._split(projected.float().view(2, 64, -1))
     expected = (((query @ key.mT / 8).softmax(-1) * kept / 0.75) @ value).transpose(1, 2).reshape(128, -1)
     gradients = [
         torch.autograd.grad((out * probe).sum(), projected)[0] for out in (attend(projected), expected)

@@ -9,6 +9,7 @@ from core.layers.dropout import Dropout, Noise
 from core.layers.layout import Layout
 from core.layers.linear import MLP
 from core.layers.positions import Sinusoids
+from core.layers.sight import like_sizes
 
 CPU = torch.device("cpu")
 
@@ -59,6 +60,14 @@ def test_packing_keeps_the_real_tokens_in_order(seed):
     assert torch.equal(layout.unpack(layout.pack(x)), x * layout.keep[..., None])
     assert layout.positions.tolist() == [place for length in layout.lengths for place in range(length)]
     assert layout.real.all()
+
+
+def test_long_sequences_are_padded_apart_from_short_ones_when_that_pays():
+    sizes = np.array([70, *[5] * 30, 30, 29, *[6] * 30, *[28] * 6])
+    groups = like_sizes(sizes)
+    assert [sorted(set(sizes[group])) for group in groups] == [[5, 6], [28, 29, 30], [70]]
+    assert sorted(np.concatenate(groups)) == list(range(len(sizes)))
+    assert len(like_sizes(np.array([3, 9, 4]))) == 1
 
 
 @pytest.mark.parametrize("width", [6, 7])

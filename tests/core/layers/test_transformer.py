@@ -3,7 +3,7 @@ import torch
 
 from benchmarks.plain_layers import counterparts, plain_stack
 from core.errors import InputError
-from core.layers import feedforward
+from core.layers import feedforward, sight
 from core.layers.layout import Layout
 from core.layers.transformer import Decoder, Encoder
 
@@ -19,8 +19,10 @@ def stacks(pre_norm, dropout=0.0):
     return built
 
 
+@pytest.mark.parametrize("group_cost", [1, 4000])
 @pytest.mark.parametrize("pre_norm", [False, True])
-def test_loss_and_gradients_equal_torch_nn(pre_norm, monkeypatch):
+def test_loss_and_gradients_equal_torch_nn(pre_norm, group_cost, monkeypatch):
+    monkeypatch.setattr(sight, "GROUP_COST", group_cost)
     monkeypatch.setattr(feedforward, "CHUNK_ELEMENTS", 200)
     encoder, decoder = stacks(pre_norm)
     plain_encoder, plain_decoder = plain_stack(encoder), plain_stack(decoder)
@@ -30,7 +32,9 @@ def test_loss_and_gradients_equal_torch_nn(pre_norm, monkeypatch):
     output = decoder(target.pack(y), target, encoder(source.pack(x), source), source)
     loss = (output * target.pack(probe)).sum()
     memory = plain_encoder(x, src_key_padding_mask=~source.keep)
-    expected = plain_decoder(y, memory, tgt_mask=~target.earlier, memory_key_padding_mask=~source.keep)
+    expected = plain_decoder(
+        y, memory, tgt_mask=torch.ones(6, 6).triu(1) > 0, memory_key_padding_mask=~source.keep
+    )
     expected_loss = (expected * probe)[target.keep].sum()
     (loss + expected_loss).backward()
 
