@@ -5,7 +5,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from studies.store.index import compact
+from studies.store.index import Index
 from studies.store.manifest import Arm, Manifest
 from studies.store.records import Record, write_record
 from studies.store.store import PlannedRun, Store
@@ -48,5 +48,5 @@ def write_study(path, name, scores, curves=None, files=None, baselines=None, arm
     defaults = {"created": "2027-01-01T00:00:00+00:00", "spec": {}, "workload": "train.py:train"}
     fields = defaults | {"baseline": arms[0].name} | manifest
     store.save_study(Manifest(name=name, arms=arms, **fields), runs)
-    compact(store.disk, {run.run_id for run in runs})
+    Index(store.disk, {run.run_id for run in runs}).compact()
     return store

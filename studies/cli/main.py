@@ -9,6 +9,17 @@ from core.errors import InputError
 
 # A name, and where its function or its group of commands is, below `studies.cli`.
 COMMANDS: dict[str, str] = {
+    "run": "run:run",
+    "plan": "plan:plan",
+    "list": "status:list_studies",
+    "status": "status:status",
+    "output": "status:output",
+    "new": "new:new",
+    "schema": "new:schema",
+    "best": "search:best",
+    "journal": "search:journal",
+    "export": "models:export",
+    "evaluate": "models:evaluate",
     "data": "data:app",
     "sequence": "sequence:sequence",
     "integrate": "integrate:integrate",
@@ -42,6 +53,6 @@ def build_app() -> typer.Typer:
 def main() -> None:
     try:
         build_app()(prog_name="ablata")
-    except InputError as error:
+    except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

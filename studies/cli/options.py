@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-DEFAULT_STORE = "results"
+from studies.store.location import DEFAULT_STORE as DEFAULT_STORE
+from studies.store.location import STORE_VARIABLE
 
 StoreOption = Annotated[
     str,
-    typer.Option("--store", envvar="ABLATA_STORE", metavar="PATH_OR_URI", help="Where results are kept."),
+    typer.Option("--store", envvar=STORE_VARIABLE, metavar="PATH_OR_URI", help="Where results are kept."),
 ]
 StoredStudy = Annotated[str, typer.Argument(metavar="STUDY", help="The name of a study in the store.")]
 StudySource = Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a preset's name.")]
@@ -18,4 +19,7 @@ SetOption = Annotated[
 ]
 ModelOption = Annotated[
     str, typer.Option("--model", metavar="M", help="STUDY[/ARM] in the store, or an exported folder.")
+]
+AcceptStaleOption = Annotated[
+    bool, typer.Option("--accept-stale", help="Keep the study's results although their source has changed.")
 ]

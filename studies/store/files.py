@@ -81,6 +81,9 @@ class Files:
             if info.is_file and not info.path.endswith(PARTIAL)
         }
 
+    def exists(self, path: str) -> bool:
+        return self.fs.get_file_info(self.full(path)).is_file
+
     def read(self, path: str) -> bytes:
         with self.fs.open_input_file(self.full(path)) as stream:
             return stream.read()

@@ -148,11 +148,3 @@ class Index:
 def _rows_of(curves: pa.Table, run_ids: set[str]) -> pa.Table:
     held = {run_id for chunk in curves["run_id"].chunks for run_id in chunk.dictionary.to_pylist()}
     return curves if held <= run_ids else curves.filter(pc.is_in(curves["run_id"], pa.array(run_ids)))
-
-
-def compact(files: Files, run_ids: Collection[str]) -> None:
-    index = Index(files, run_ids)
-    if len(index.segments) < MOST_SEGMENTS:
-        index.compact()
-    else:
-        Index(files).compact(merge=True)

@@ -29,6 +29,29 @@ class Arm(BaseModel, frozen=True):
     trial: int | None = None
 
 
+class Trial(BaseModel, frozen=True):
+    """One suggestion of a search, and what came of it."""
+
+    number: int
+    params: dict[str, Any]
+    sampler_notes: dict[str, Any] = {}
+    """What Optuna's sampler attached to the trial, such as its generation."""
+    state: Literal["running", "done", "pruned", "failed"] = "running"
+    values: list[float] | None = None
+    """Each objective's mean over the seeds."""
+    rungs: dict[int, float] = {}
+    """The mean of the metric that decides on early stopping, by step."""
+
+
+class SearchRecord(BaseModel, frozen=True):
+    key: str
+    """Names the folder of its suggestions."""
+    recipe: str
+    """What the key would be without the source code."""
+    source: str
+    trials: list[Trial]
+
+
 class Provenance(BaseModel, frozen=True):
     """What is needed, beside the spec, to repeat a study."""
 
@@ -56,6 +79,8 @@ class Manifest(BaseModel, frozen=True):
     """As the study declares them. `studies.workloads.direction` adds those of built-in metrics."""
     published: dict[str, dict[str, float]] = {}
     """Figures from elsewhere, by row label and metric."""
-    accepted_stale: list[str] = []
-    """Ids of runs that were kept, at the user's request, although their source has changed."""
+    accepted_stale: dict[str, str] = {}
+    """Runs kept at the user's request although their source has changed, by the id that they stand in for."""
+    searches: dict[str, SearchRecord] = {}
+    """By the arm that is searched."""
     provenance: Provenance = Provenance()

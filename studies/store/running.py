@@ -1,7 +1,7 @@
 """Signs of life: each running attempt keeps rewriting one file, which holds its curves so far."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -51,3 +51,10 @@ def read_running(files: Files, driver: str | None = None) -> dict[str, Running]:
         heartbeat = Heartbeat.model_validate_json(table.schema.metadata[b"heartbeat"])
         running[heartbeat.run_id] = Running(heartbeat, table.replace_schema_metadata())
     return running
+
+
+def forget_ended(files: Files, is_done: Callable[[str], bool]) -> None:
+    """Remove what killed workers left behind."""
+    for name in files.list("running"):
+        if is_done(name.partition(".")[0]):
+            files.delete(f"running/{name}")

@@ -53,6 +53,10 @@ PLAN = pa.schema(
 )
 
 
+def planned_runs(plan: pa.Table) -> list[PlannedRun]:
+    return [PlannedRun(*row) for row in zip(*(column.to_pylist() for column in plan.columns), strict=True)]
+
+
 class Store:
     def __init__(self, uri: str | Path) -> None:
         self.uri = str(uri) if "://" in str(uri) else str(Path(uri).expanduser().resolve())

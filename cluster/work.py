@@ -1,0 +1,69 @@
+"""What the driver needs from a source of work. Importing this module doesn't import Ray."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+Work = Callable[[], Any]
+"""Pickled, and called in a worker."""
+
+
+class ClusterError(Exception):
+    """The cluster can't do what was asked. The message names the cause in one line."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What one worker holds, or what one node has."""
+
+    cpus: float = 1
+    gpus: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.cpus:g} CPUs" + (f" and {self.gpus:g} GPUs" if self.gpus else "")
+
+    def copies_in(self, nodes: Sequence["Resources"]) -> int:
+        """How many workers of this size the nodes hold at once."""
+        return sum(self._copies_on(node) for node in nodes)
+
+    def _copies_on(self, node: "Resources") -> int:
+        by_cpu = math.floor(node.cpus / self.cpus + 1e-9)
+        if not self.gpus:
+            return by_cpu
+        # A fraction of a GPU can't be pieced together from two.
+        by_gpu = node.gpus // self.gpus if self.gpus >= 1 else node.gpus * math.floor(1 / self.gpus + 1e-9)
+        return min(by_cpu, int(by_gpu))
+
+
+class Demand(NamedTuple):
+    ready: int
+    """How many more workers could start now."""
+    later: int
+    """How many more could once the work in hand is done."""
+
+
+class Source(Protocol):
+    """All methods are called from one thread."""
+
+    @property
+    def finished(self) -> bool:
+        """True ends all workers, busy or not."""
+
+    def tick(self, nodes: Sequence[Resources]) -> None:
+        """Called several times a second, with the nodes that are alive."""
+
+    def demand(self) -> Mapping[Resources, Demand]:
+        """The work that waits, by the size of worker that it needs."""
+
+    def take(self, size: Resources, free_workers: int) -> Work | None:
+        """Work for one worker, if any is ready. `free_workers` of its size, itself included, will ask."""
+
+    def warm_up(self, size: Resources) -> Work:
+        """What a new worker can usefully do while it waits."""
+
+    def complete(self, work: Work, outcome: Any) -> bool:
+        """Take what the work returned. False retires its worker."""
+
+    def lose(self, work: Work, cause: str) -> None:
+        """The worker, or its node, died on this work."""

@@ -1,0 +1,49 @@
+"""The Python interface."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from core.errors import InputError
+from core.workload import Run
+from studies.store.location import default_store
+
+if TYPE_CHECKING:
+    from studies.results import Results
+
+__all__ = ["InputError", "Run", "open", "run"]
+
+
+def run(
+    study: str | Path | Mapping[str, Any],
+    store: str | Path | None = None,
+    *,
+    set: Iterable[str] = (),
+    address: str | None = None,
+    accept_stale: bool = False,
+) -> "Results":
+    """Compute what the store lacks of a study: a file, a preset's name, or a dict of the file's keys.
+
+    Failed runs are reported on standard error and counted in the results. Bad input raises `InputError`.
+    """
+    from studies.execution.session import Session
+    from studies.results import Results
+    from studies.spec.loading import load_study
+    from studies.store.store import Store
+
+    if (worker := sys.modules.get("studies.execution.worker")) and worker.is_worker():
+        raise InputError('workers import this file, so call `studies.run` under `if __name__ == "__main__":`')
+    loaded, opened = load_study(study, set), Store(store or default_store())
+    summary = Session(loaded, opened, accept_stale).run(address)
+    print(summary, file=sys.stderr)
+    if summary.interrupted:
+        raise KeyboardInterrupt
+    return Results(opened, loaded.spec.name)
+
+
+def open(store: str | Path | None = None, study: str | None = None) -> "Results":
+    """The results in a store, also while a study runs."""
+    from studies.results import Results
+
+    return Results(store or default_store(), study)

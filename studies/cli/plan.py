@@ -1,0 +1,55 @@
+"""`plan`: what `run` would do, and why."""
+
+from collections import Counter, defaultdict
+
+from studies.cli.options import DEFAULT_STORE, AcceptStaleOption, SetOption, StoreOption, StudySource
+from studies.cli.output import FormatOption
+
+MOST_ARMS = 3
+MOST_REASONS = 20
+
+
+def plan(
+    study: StudySource,
+    changes: SetOption = None,
+    accept_stale: AcceptStaleOption = False,
+    format: FormatOption = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """What would run, what is stored, and why a run is stale. With --format, one row for each run."""
+    import pyarrow as pa
+
+    from studies.analysis import escaping, formats
+    from studies.execution.session import Session
+    from studies.plan.explaining import explain
+    from studies.spec.loading import load_study
+    from studies.store.store import Store
+
+    session = Session(load_study(study, changes or ()), Store(store), accept_stale)
+    verdicts = list(explain(session.plan))
+    if format not in (None, formats.Format.text):
+        formats.write(pa.Table.from_pylist([verdict._asdict() for verdict in verdicts]), format)
+        return
+    distinct = {verdict.run_id: verdict for verdict in reversed(verdicts)}.values()
+    states = Counter(verdict.state for verdict in distinct if verdict.kind == "train")
+    spec, pending = session.plan.study.spec, states["new"] + states["stale"] + states["failed"]
+    lines = [
+        f"{spec.name}: {len(session.plan.design.arms)} arms, {spec.seed_count} seeds, {states.total()} runs",
+        f"{pending} to run, {states['stored']} stored"
+        + (f", {states['pruned']} pruned" if states["pruned"] else ""),
+    ]
+    groups = defaultdict(list)
+    for verdict in reversed(distinct):
+        if verdict.state not in ("stored", "pruned"):
+            groups[verdict.stage, verdict.state, verdict.reason].append(verdict.arm)
+    for (stage, state, reason), arms in list(groups.items())[:MOST_REASONS]:
+        names = list(dict.fromkeys(arms))
+        shown = "; ".join(names[:MOST_ARMS]) + (
+            f" and {len(names) - MOST_ARMS} more" if names[MOST_ARMS:] else ""
+        )
+        lines.append(f"  {stage}: {len(arms)} {state} ({shown})" + (f": {reason}" if reason else ""))
+    for search in session.searches:
+        lines.append(
+            f"  search of {search.arm.name}: {len(search.trials)} of {search.spec.trials} trials suggested"
+        )
+    print("\n".join(map(escaping.terminal, lines)))

@@ -1,0 +1,1 @@
+"""From a study to its arms, and from those to runs with identities."""

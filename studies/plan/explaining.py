@@ -1,0 +1,80 @@
+"""Why each run of a plan would be computed."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from studies.plan.designs import label
+from studies.plan.digests import current_digests
+from studies.plan.plan import Plan
+from studies.store.store import PlannedRun
+
+MOST_NAMED = 4
+
+
+class Verdict(NamedTuple):
+    arm: str
+    stage: str
+    seed: int
+    kind: str
+    run_id: str
+    state: str
+    """`stored`, `pruned`, `new`, `stale` or `failed`."""
+    reason: str
+
+
+def explain(plan: Plan) -> Iterator[Verdict]:
+    earlier = {_place(run): run for run in plan.previous if plan.done(run.run_id)}
+    for run in (run for runs in plan.runs.values() for run in runs):
+        state, reason = "new", ""
+        if plan.done(run.run_id):
+            state = "stored"
+        elif run.pruned:
+            state = "pruned"
+        elif failure := plan.index.results.get(run.run_id):
+            state, reason = "failed", (failure.record.error or "").partition("\n")[0]
+        elif old := earlier.get(_place(run)):
+            state, reason = "stale", _changes(plan, old, run)
+        yield Verdict(run.arm, run.stage, run.seed, run.kind, run.run_id, state, reason)
+
+
+def _place(run: PlannedRun) -> tuple[Any, ...]:
+    # A built-in stage's prefix can change while the stage stays what it was.
+    return run.arm, run.stage, run.seed, "" if run.prefix == f"{run.stage}/" else run.prefix
+
+
+def _changes(plan: Plan, old: PlannedRun, new: PlannedRun) -> str:
+    before, after = _flat(json.loads(old.config)), _flat(json.loads(new.config))
+    changes = [
+        f"{key} changed from {label(before.get(key))} to {label(after.get(key))}"
+        for key in _differing(before, after)
+    ]
+    then, now = json.loads(old.origins), json.loads(new.origins)
+    for part, kind in (("source", "the source of"), ("data", "the data in"), ("versions", "the version of")):
+        changes += [f"{kind} {name} changed" for name in _differing(then[part], now[part])]
+    changes += ["the packages changed"] * (then["packages"] != now["packages"])
+    late = plan.index.results[old.run_id].record.late_sources
+    changes += [
+        f"the source of {name} changed"
+        for name in _differing(late, current_digests(plan.study.folder, list(late)))
+    ]
+    if not changes:
+        return "a run that it needs changed" if plan.tasks[new.run_id].needs else "its workload changed"
+    return "; ".join(changes[:MOST_NAMED]) + (
+        f"; and {len(changes) - MOST_NAMED} more" if len(changes) > MOST_NAMED else ""
+    )
+
+
+def _differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    return sorted(
+        key for key in before.keys() | after.keys() if repr(before.get(key)) != repr(after.get(key))
+    )
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in settings.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) and value else {prefix + key: value}
+        )
+    return flat

@@ -1,0 +1,56 @@
+"""Stores a plan as the study's current version, which is what readers go by."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from studies.plan.plan import Plan
+from studies.plan.provenance import git_state, library_versions
+from studies.store.manifest import Manifest, Provenance, SearchRecord
+
+
+class Publisher:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._last = plan.previous_manifest, plan.previous
+        self._written: str | None = None
+        self._git = git_state(plan.study.folder)
+
+    def publish(self, searches: Mapping[str, SearchRecord]) -> None:
+        """Earlier versions are kept, but for those that this driver wrote as its search went along."""
+        plan = self._plan
+        manifest = self._manifest(searches)
+        runs = [run for runs in plan.runs.values() for run in runs]
+        last_manifest, last_runs = self._last
+        # A study that is only looked at again keeps the commit and versions that it was computed with.
+        occasion = {"created": manifest.created, "provenance": manifest.provenance}
+        if last_manifest and runs == last_runs and last_manifest.model_copy(update=occasion) == manifest:
+            return
+        outdated, self._written = self._written, plan.store.save_study(manifest, runs)
+        self._last = manifest, runs
+        if outdated:
+            plan.store.disk.delete(outdated)
+
+    def _manifest(self, searches: Mapping[str, SearchRecord]) -> Manifest:
+        plan, spec = self._plan, self._plan.study.spec
+        return Manifest(
+            name=spec.name,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            spec=plan.study.raw,
+            workload=plan.stages.name,
+            design=plan.design.ablation,
+            components=plan.design.components,
+            grid=spec.grid or {},
+            arms=list(plan.arms.values()),
+            baseline=plan.design.baseline,
+            primary=spec.primary,
+            directions=(spec.search.objective if spec.search else {}) | spec.metrics,
+            published=spec.published,
+            accepted_stale=plan.accepted_stale,
+            searches=dict(searches),
+            provenance=Provenance(
+                versions=library_versions(),
+                git_commit=self._git[0],
+                git_dirty=self._git[1],
+                data_hashes={path: file.digest for path, file in plan.data.items()},
+            ),
+        )

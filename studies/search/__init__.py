@@ -1,0 +1,1 @@
+"""Optuna searches whose whole state is in the store."""

@@ -1,0 +1,60 @@
+"""Dotted keys into nested settings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from core.errors import InputError
+
+MISSING: Any = object()
+
+
+def split(settings: Any, key: str) -> list[str]:
+    """The path that a key means. A flat key with dots in it, as some tools write them, wins."""
+    if "." not in key or (isinstance(settings, Mapping) and key in settings):
+        return [key]
+    head, _, rest = key.partition(".")
+    return [head, *split(settings.get(head) if isinstance(settings, Mapping) else None, rest)]
+
+
+def lookup(settings: Any, key: str) -> Any:
+    for part in split(settings, key):
+        if not isinstance(settings, Mapping) or part not in settings:
+            return MISSING
+        settings = settings[part]
+    return settings
+
+
+def replaced(settings: Mapping[str, Any], path: Sequence[str], value: Any) -> dict[str, Any]:
+    """A copy with one value set, which shares all that it leaves alone."""
+    head, *rest = path
+    if not rest:
+        return {**settings, head: value}
+    inner = settings.get(head)
+    if not isinstance(inner, Mapping | None):
+        raise InputError(f"{head!r} is {inner!r:.40}, so it has no key {'.'.join(rest)!r}")
+    return {**settings, head: replaced(inner or {}, rest, value)}
+
+
+def merged(base: Any, changes: Any) -> Any:
+    """Mappings merge key by key; anything else is replaced."""
+    if not isinstance(base, Mapping) or not isinstance(changes, Mapping):
+        return changes
+    return {**base, **{key: merged(base.get(key), value) for key, value in changes.items()}}
+
+
+def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(settings)
+    for key, value in overrides.items():
+        if isinstance(value, Mapping):
+            value = merged(lookup(result, key), value)
+        result = replaced(result, split(result, key), value)
+    return result
+
+
+def matches(settings: Mapping[str, Any], condition: Mapping[str, Any]) -> bool:
+    """Whether each key has the condition's value, or one from its list."""
+    found = {key: lookup(settings, key) for key in condition}
+    return all(
+        found[key] == wanted or (isinstance(wanted, list) and found[key] in wanted)
+        for key, wanted in condition.items()
+    )

@@ -1,0 +1,165 @@
+"""The keys of a study file. Field descriptions end up in the JSON Schema that editors read."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, StrictInt, field_validator, model_validator
+
+from core.workload import Direction, Settings
+
+MOST_RUNS = 100_000
+VIEW_NAMES = ("runs", "metrics", "curves", "scores", "baselines", "preparations")
+SEARCH_SEEDS_FROM = 1_000_000
+"""Fresh seeds, on which a search confirms its best trials, count up from here."""
+
+Overrides = dict[str, JsonValue]
+Values = Annotated[list[JsonValue], Field(min_length=1)]
+Components = str | Annotated[dict[str, Overrides], Field(min_length=1)]
+Program = str | Annotated[list[str | int | float], Field(min_length=1)]
+Seed = Annotated[StrictInt, Field(ge=0, lt=2**32)]
+
+
+class ResourceSpec(Settings):
+    cpus: float = Field(1, gt=0)
+    gpus: float | None = Field(None, ge=0)
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_above_one(cls, gpus: float | None) -> float | None:
+        if gpus is not None and gpus > 1 and not gpus.is_integer():
+            raise ValueError(f"above 1 it must be a whole number, not {gpus}")
+        return gpus
+
+
+class StageSpec(Settings):
+    name: str = Field(min_length=1)
+    workload: Program
+    uses: list[str] | None = Field(None, description="The keys of `config` that it sees; all by default.")
+    each: dict[str, Values] = Field({}, description="One run for each value, which prefixes its metrics.")
+    resources: ResourceSpec | None = None
+
+
+class VersionedInput(Settings):
+    """Data that already sits on the cluster, and is neither hashed nor shipped."""
+
+    uri: str
+    version: str | int
+
+
+class Dimension(Settings):
+    """A range of numbers, or a list of choices."""
+
+    low: StrictInt | float | None = None
+    high: StrictInt | float | None = None
+    log: bool = False
+    step: StrictInt | float | None = Field(None, gt=0)
+    choices: Values | None = None
+    when: Overrides = Field({}, description="It exists only where each key has this value, or one of these.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _list_is_choices(cls, value: Any) -> Any:
+        return {"choices": value} if isinstance(value, list) else value
+
+    @model_validator(mode="after")
+    def _range_or_choices(self) -> Self:
+        if self.choices is not None:
+            if self.low is not None or self.high is not None or self.log or self.step:
+                raise ValueError("give either `choices` or `low` and `high`")
+        elif self.low is None or self.high is None or self.low >= self.high:
+            raise ValueError("give `low` and a greater `high`, or a list of choices")
+        elif self.log and (self.low <= 0 or self.step):
+            raise ValueError("with `log`, `low` must be above 0 and there is no `step`")
+        return self
+
+
+class EarlyStopping(Settings):
+    after: int = Field(ge=1, description="The step of the first rung.")
+    reduction: int = Field(3, ge=2, description="One trial in this many goes on, this many times as far.")
+    metric: str | None = Field(None, description="Which of several objectives decides.")
+
+
+class SearchSpec(Settings):
+    trials: int = Field(ge=1, description="For each arm. Raising it continues the search.")
+    objective: dict[str, Direction] = Field(min_length=1)
+    space: dict[str, Dimension] = Field(min_length=1)
+    sampler: Literal["tpe", "random", "qmc", "nsga2"] = "tpe"
+    seed: int = Field(0, description="Another value starts another search.")
+    parallel: int | None = Field(None, ge=1, description="Most trials at once; by default a quarter of all.")
+    early_stopping: EarlyStopping | None = None
+    confirm: int = Field(3, ge=0, description="How many of the best trials are rerun on fresh seeds.")
+
+    @field_validator("sampler", mode="before")
+    @classmethod
+    def _as_people_spell_it(cls, name: Any) -> Any:
+        return name.lower().replace("-", "").replace("nsgaii", "nsga2") if isinstance(name, str) else name
+
+    @model_validator(mode="after")
+    def _one_metric_decides_on_stopping(self) -> Self:
+        if self.early_stopping and self.stopping_metric not in self.objective:
+            raise ValueError(f"early_stopping.metric must be one of: {', '.join(self.objective)}")
+        return self
+
+    @property
+    def stopping_metric(self) -> str | None:
+        named = self.early_stopping.metric if self.early_stopping else None
+        return named or (next(iter(self.objective)) if len(self.objective) == 1 else None)
+
+
+class StudySpec(Settings):
+    """An Ablata study."""
+
+    name: str = Field(min_length=1, max_length=80, description="By default the file's name.")
+    description: str = ""
+    workload: Program | None = Field(
+        None, description="`sequences`, `integration`, `file.py:function`, or a command as a list."
+    )
+    stages: list[StageSpec] = Field([], description="Several steps, in place of `workload`.")
+    config: Overrides = {}
+    seeds: Annotated[StrictInt, Field(ge=1)] | Annotated[list[Seed], Field(min_length=1)] = Field(
+        3, description="A count, or a list."
+    )
+    variants: dict[str, Overrides | None] | None = Field(
+        None, min_length=1, description="Named overrides; the first is the baseline."
+    )
+    grid: dict[str, Values] | None = Field(None, min_length=1, description="Values by dotted key.")
+    exclude: list[Overrides] = Field([], description="Cells of the grid to leave out.")
+    leave_one_out: Components | None = Field(
+        None, description="The key of a list, or each component with the overrides that remove it."
+    )
+    only_one: Components | None = None
+    factorial: Components | None = None
+    baseline: str | None = Field(None, description="The arm that the others are compared with.")
+    search: SearchSpec | None = None
+    primary: list[str] = Field([], description="The metrics that verdicts are about.")
+    metrics: dict[str, Direction] = Field({}, description="Whether less or more of each is better.")
+    published: dict[str, dict[str, float]] = Field({}, description="Figures to show, by label and metric.")
+    inputs: list[str | VersionedInput] = Field([], description="Data files and folders.")
+    packages: list[str] = Field([], description="Requirements that Ray installs for the workers.")
+    resources: ResourceSpec | None = Field(None, description="For one run; chosen when absent.")
+
+    @field_validator("name")
+    @classmethod
+    def _usable_as_view(cls, name: str) -> str:
+        if name.lower() in VIEW_NAMES or name.startswith("_") or not name.isprintable():
+            raise ValueError(f"{name!r} can't name a study, since it couldn't name its SQL view")
+        return name
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.workload is None) == (not self.stages):
+            raise ValueError("give either `workload` or `stages`")
+        if len({stage.name for stage in self.stages}) < len(self.stages):
+            raise ValueError("two stages have the same name")
+        if isinstance(self.seeds, list) and len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("a seed is listed twice")
+        if sum(design is not None for design in (self.leave_one_out, self.only_one, self.factorial)) > 1:
+            raise ValueError("give only one of `leave_one_out`, `only_one` and `factorial`")
+        return self
+
+    @property
+    def seed_count(self) -> int:
+        return self.seeds if isinstance(self.seeds, int) else len(self.seeds)
+
+    @property
+    def seed_list(self) -> list[int]:
+        return list(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds

@@ -1,0 +1,28 @@
+"""A JSON Schema of study files, for editors."""
+
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from studies.spec.model import StudySpec
+from studies.workloads import BUILT_IN, built_in
+
+
+def study_schema() -> dict[str, Any]:
+    settings = {name: built_in(name).settings for name in BUILT_IN}
+    references, schema = models_json_schema(
+        [(model, "validation") for model in (StudySpec, *settings.values())]
+    )
+    study = schema["$defs"].pop("StudySpec")
+    study["properties"]["extends"] = {"type": "string", "description": "A preset or a file to start from."}
+    del study["required"]  # The name comes from the file's.
+    dimension = schema["$defs"]["Dimension"]
+    schema["$defs"]["Dimension"] = {"anyOf": [dimension, {"type": "array", "minItems": 1}]}
+    study["allOf"] = [
+        {
+            "if": {"properties": {"workload": {"const": name}}, "required": ["workload"]},
+            "then": {"properties": {"config": references[model, "validation"]}},
+        }
+        for name, model in settings.items()
+    ]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **study, **schema}

@@ -1,0 +1,1 @@
+"""The files that `ablata new` starts a study from."""
