@@ -1,0 +1,34 @@
+"""The `integration` workload: a corpus, an integrator trained on it, and SymPy on the same items."""
+
+from core.integration.corpus.settings import DATA_STAGE, baseline_stages, data_stage
+from core.integration.encodings.table import ENCODINGS
+from core.integration.settings import IntegrationSettings
+from core.workload import Direction, Stage, Workload
+
+TRAIN_STAGE = "train"
+
+_DIRECTIONS: dict[str, Direction] = {
+    "accuracy": "max",
+    "top1": "max",
+    "structure": "max",
+    "readable": "max",
+    "loss": "min",
+    "value_loss": "min",
+    "seconds_per_item": "min",
+    "timeouts": "min",
+}
+
+
+def stages(settings: IntegrationSettings) -> list[Stage]:
+    # Settings that a run ignores must stay out of its identity.
+    unused = {"data"} if ENCODINGS[settings.encoding].has_values else {"data", "value"}
+    config = settings.model_dump(mode="json", exclude=unused) | {"corpus": settings.data.corpus}
+    train = Stage(TRAIN_STAGE, "core.integration.training:train_stage", config, needs=(DATA_STAGE,))
+    return [data_stage(settings.data), train, *baseline_stages(settings.data)]
+
+
+def direction(metric: str) -> Direction | None:
+    return _DIRECTIONS.get(metric.rpartition("/")[2].partition("@")[0])
+
+
+WORKLOAD = Workload(IntegrationSettings, stages, direction, evaluate="core.integration.prediction:evaluate")
