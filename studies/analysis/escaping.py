@@ -40,7 +40,7 @@ LATEX = {
 
 def terminal(text: str) -> str:
     """One line, with control characters spelled out."""
-    return CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    return text if text.isprintable() else CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def spreadsheet(text: str) -> str:

@@ -125,20 +125,27 @@ def load(db: DuckDBPyConnection, manifest: Manifest) -> Scores:
         if arm in arm_at and seed in seed_at:
             unfinished[arm_at[arm], seed_at[seed]] = True
             failed[arm_at[arm], seed_at[seed]] |= status == "failed"
-    columns = rows(
-        "SELECT metric, list(arm), list(seed), list(value) FROM scores"
-        " WHERE study = ? AND isfinite(value) GROUP BY metric ORDER BY metric"
-    )
-    # A spare row and column take whatever a running study has dropped since the views were made.
-    values = np.full((len(columns), len(arm_at) + 1, len(seed_at) + 1), np.nan)
-    for plane, (_, arms, seeds, numbers) in zip(values, columns, strict=True):
-        plane[[arm_at.get(arm, -1) for arm in arms], [seed_at.get(seed, -1) for seed in seeds]] = numbers
+    metrics, values = _values(db, manifest, list(seed_at))
     methods = _methods(rows(METHODS))
     cautions = _cautions(manifest, rows(VERSIONS))
-    metrics = [column[0] for column in columns]
-    return Scores(manifest, metrics, values[:, :-1, :-1], planned, failed, unfinished, methods, cautions)
+    return Scores(manifest, metrics, values, planned, failed, unfinished, methods, cautions)
 
 
+def _values(db: DuckDBPyConnection, manifest: Manifest, seeds: list[int]) -> tuple[list[str], np.ndarray]:
+    names = {"study": manifest.name, "arms": [arm.name for arm in manifest.arms], "seeds": seeds}
+    table = db.sql(VALUES, params=names).to_arrow_table()
+    values = np.full((len(table), len(manifest.arms), len(seeds)), np.nan)
+    for plane, *lists in zip(values, table["arms"], table["seeds"], table["numbers"], strict=True):
+        arm_at, seed_at, numbers = (np.from_dlpack(items.values) for items in lists)
+        plane[arm_at, seed_at] = numbers
+    return table["metric"].to_pylist(), values
+
+
+VALUES = """
+SELECT metric, list(arm_at - 1) AS arms, list(seed_at - 1) AS seeds, list(value) AS numbers FROM scores
+JOIN unnest($arms::VARCHAR[]) WITH ORDINALITY AS _(arm, arm_at) USING (arm)
+JOIN unnest($seeds::BIGINT[]) WITH ORDINALITY AS __(seed, seed_at) USING (seed)
+WHERE study = $study AND isfinite(value) GROUP BY metric ORDER BY metric"""
 METHODS = """
 SELECT method, min(arm), list(metric), list(value)
 FROM (SELECT method, run_id, metric, min(arm) AS arm, min(value) AS value FROM baselines WHERE study = ?

@@ -39,12 +39,20 @@ class _Column:
         self.name = escaping.terminal(sheet.header[index])
         self.texts = [escaping.terminal(cell.text) + ("*" if cell.bold else plain) for cell in cells]
         header = [piece.rstrip() for piece in _pieces(self.name)] if fold_header else [self.name]
-        self.width = max(map(_width, [*self.texts, *header, "-"]))
+        self.width = max(map(_width, {*self.texts, *header, "-"}))
 
-    def pad(self, text: str, bold: bool = False) -> str:
-        space = " " * (self.width - _width(text))
-        text = f"\x1b[1m{text}\x1b[0m" if bold else text
-        return space + text if self.right else text + space
+    def padded(self, text: str, indent: str = "") -> list[str]:
+        """The text's lines, each as wide as the column."""
+        if (spare := self.width - _width(text)) >= 0:
+            return [" " * spare + text if self.right else text + " " * spare]
+        return [self.padded(line)[0] for line in _fold(text, self.width, indent)]
+
+    def cells(self, styled: bool) -> list[list[str]]:
+        padded = {text: self.padded(text, indent=" ") for text in set(self.texts)}
+        return [
+            [f"\x1b[1m{line}\x1b[0m" for line in padded[text]] if styled and bold else padded[text]
+            for text, bold in zip(self.texts, self.bold, strict=True)
+        ]
 
 
 def _width(text: str) -> int:
@@ -74,8 +82,6 @@ def _pieces(text: str) -> list[str]:
 
 
 def _fold(text: str, width: int, indent: str = "") -> list[str]:
-    if _width(text) <= width:
-        return [text]
     lines = [""]
     for piece in _pieces(text):
         for part in chop_cells(piece.rstrip(), width - len(indent)):
@@ -96,26 +102,26 @@ def _blocks(columns: list[_Column], width: int | None) -> list[list[_Column]]:
 
 
 def _block(columns: list[_Column], sheet: Sheet, width: int | None, styled: bool) -> str:
-    headers = [_fold(column.name, column.width) for column in columns]
+    headers = [column.padded(column.name) for column in columns]
     height = max(map(len, headers))
+    headers = [
+        [" " * c.width] * (height - len(lines)) + lines for c, lines in zip(columns, headers, strict=True)
+    ]
     rule = GAP.join("-" * column.width for column in columns)
-    out = [*_lines(columns, [[""] * (height - len(lines)) + lines for lines in headers]), rule]
-    for row in range(len(sheet.rows)):
+    out = [*_lines(columns, headers), rule]
+    for row, cells in enumerate(zip(*(column.cells(styled) for column in columns), strict=True)):
         if heading := sheet.groups.get(row):
             out += [""] * (row > 0) + [_paragraph(heading, width)]
         elif row and row in sheet.groups:
             out.append(rule)
-        bold = [column for column in columns if column.bold[row]] if styled else []
-        out += _lines(columns, [_fold(column.texts[row], column.width, " ") for column in columns], bold)
+        out += _lines(columns, cells)
     return "\n".join(out)
 
 
-def _lines(columns: list[_Column], cells: list[list[str]], bold: Sequence[_Column] = ()) -> list[str]:
+def _lines(columns: list[_Column], cells: Sequence[list[str]]) -> list[str]:
     return [
-        GAP.join(
-            [column.pad(text, column in bold) for column, text in zip(columns, line, strict=True)]
-        ).rstrip()
-        for line in zip_longest(*cells, fillvalue="")
+        GAP.join([text or " " * column.width for column, text in zip(columns, line, strict=True)]).rstrip()
+        for line in zip_longest(*cells)
     ]
 
 

@@ -8,6 +8,7 @@ import typer
 
 from core.errors import InputError
 from studies.analysis import formats
+from studies.cli.lean import lean
 from studies.cli.options import DEFAULT_STORE, StoredStudy, StoreOption
 from studies.cli.output import FormatOption, MetricOption, OutputOption
 
@@ -24,6 +25,7 @@ ArmOption = Annotated[
 TrialsOption = Annotated[bool, typer.Option("--trials", help="Show a search's trials and finalists too.")]
 
 
+@lean()
 def table(
     study: StoredStudy,
     metric: MetricOption = None,
@@ -59,6 +61,7 @@ def print_table(store: Store, study: str) -> None:
         print(f"These are the primary metrics. `ablata table` shows all {len(found.metrics)}.")
 
 
+@lean()
 def compare(
     study: StoredStudy,
     metric: MetricOption = None,
@@ -79,6 +82,7 @@ def compare(
     comparison.compare(scores.read(Store(store), study), selection, baseline).write(format, output)
 
 
+@lean()
 def effects(
     study: StoredStudy,
     metric: MetricOption = None,
@@ -99,6 +103,7 @@ def effects(
     effects(found, scores.Selection(metric or ()), searched).write(format, output)
 
 
+@lean()
 def query(
     sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT, in DuckDB's dialect.")],
     format: FormatOption = None,
