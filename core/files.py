@@ -59,12 +59,14 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def _unpack(packed: bytes, path: Path, limit: int) -> bytes:
-    limit = min(limit, max(ALWAYS_UNPACKED, MAX_GZIP_RATIO * len(packed)))
-    with gzip.open(io.BytesIO(packed)) as file:
-        content = file.read(limit + 1)
-    if len(content) > limit:
-        raise InputError(f"{path} unpacks to more than {limit / 2**20:.3g} MB, the limit for its size")
-    return content
+    source, content = io.BytesIO(packed), io.BytesIO()
+    with gzip.open(source) as file:
+        while content.write(file.read(2**20)):
+            if content.tell() > limit:
+                raise InputError(f"{path} unpacks to more than the limit of {limit / 2**20:g} MB")
+            if content.tell() > max(ALWAYS_UNPACKED, MAX_GZIP_RATIO * source.tell()):
+                raise InputError(f"{path} unpacks to more than {MAX_GZIP_RATIO} times its size, the limit")
+    return content.getvalue()
 
 
 def read_text(path: Path | str, limit: int = MAX_BYTES) -> str:

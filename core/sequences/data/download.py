@@ -40,6 +40,6 @@ def download_stripped(url: str, path: Path, progress: Callable[[int, int], None]
             entries = read_sequences(partial)
         except InputError as error:
             raise InputError(str(error).replace(str(partial), url)) from error
-        if not all(A_NUMBER.match(entry.name + " ") for entry in entries):
+        if not all(A_NUMBER.match(entry.name) for entry in entries):
             raise InputError(f"{url} is not OEIS's stripped file: its lines do not start with A-numbers")
     return entries

@@ -19,8 +19,8 @@ PLAIN_TERMS = re.compile(r"(?:(?:-?[1-9][0-9]{0,14}|0),)*+")
 # Tables often hold 5 as 5.0. Three zeros may be a thousand, and a leading zero the rest of 1,024.
 TERM = re.compile(r"([+-]?) ?(0|[1-9][0-9]*)(?:\.00?)?")
 THOUSANDS = re.compile(r"[0-9],[0-9]{3}(?![0-9])")
-NAME = re.compile(r"""(?:"([^"]*)"|([^\W\d_][^,;\t:=]*))\s*[,;\t:=]|([^\W\d_]\S*)(?:\s|$)""")
-A_NUMBER = re.compile(r"([Aa][0-9]{6})[\s,;:=]")
+NAME = re.compile(r"""(?:"([^"]*)"|([^\W\d_][^,;\t:=]*)) *[,;\t:=]|([^\W\d_]\S*)(?:\s|$)""")
+A_NUMBER = re.compile(r"([Aa][0-9]{6})(?: *[,;:=\t]| |$)")
 SPELLINGS = str.maketrans({"−": "-", "–": "-", "‐": "-", "…": "...", "\xa0": " ", "\u2009": " ", '"': ""})
 
 
@@ -51,8 +51,8 @@ def split_name(text: str) -> tuple[str, str]:
 
 
 def split_cells(text: str) -> list[str]:
-    """A list's items, without its brackets, its closing dots and the empty cells at its ends."""
-    text = text.translate(SPELLINGS).lstrip("([{,;\t ").rstrip(")]}.,;\t \n")
+    """A list's items, without its brackets, its closing dots and the empty cells at its end."""
+    text = text.translate(SPELLINGS).lstrip("([{ ").rstrip(")]}.,;\t \n")
     for separator in ";\t,":
         if separator in text and not (separator == "\t" and ",\t" in text):
             return [cell.strip() for cell in text.split(separator)]
@@ -80,7 +80,7 @@ def parse_cells(cells: Iterable[str]) -> tuple[tuple[int | None, ...], bool]:
 def parse_terms(text: str) -> tuple[tuple[int | None, ...], bool]:
     if sum(map(text.count, ",;\t")) > MAX_TERMS or text.count(" ") > 2 * MAX_TERMS:
         raise InputError(f"a sequence may have at most {MAX_TERMS:,} terms")
-    plain = text.strip(", ")
+    plain = text.lstrip(" ").rstrip(", ")
     if PLAIN_TERMS.fullmatch(plain + ","):
         return tuple(map(int, plain.split(","))), False
     if (
@@ -102,7 +102,7 @@ def parse_sequence(text: str) -> Entry:
     name, rest = split_name(" ".join(text.strip().splitlines()))
     if name and not (A_NUMBER.match(text.strip()) or re.search("[:=]", text)):
         raise InputError(f"{quoted(name)} is not a whole number; write terms as plain digits, or ? for a gap")
-    return Entry(name, *parse_terms(rest))
+    return Entry(name, *parse_terms(rest.lstrip(", ")))
 
 
 def parse_labels(row: Row, path: Path) -> dict[str, int]:

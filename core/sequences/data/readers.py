@@ -7,40 +7,25 @@ term on each line; and our own Parquet.
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import dropwhile, groupby, islice
+from itertools import groupby, islice
 from pathlib import Path
 from statistics import median_low
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from core.errors import InputError
-from core.files import Row, find_header, line_error, numbered_lines, parse_table, quoted, read_text
-from core.sequences.data.arrays import CLASSES, COMPLEXITY
+from core.files import line_error, numbered_lines, quoted, read_text
 from core.sequences.data.entries import (
-    A_NUMBER,
-    GAPS,
-    TERM,
     Entry,
     parse_cells,
-    parse_labels,
     parse_terms,
     split_cells,
-    split_name,
 )
+from core.sequences.data.layouts import Line, find_lines
 
 T = TypeVar("T")
 
 INTERNAL_LINE = re.compile(r"%([A-Za-z]) +(A[0-9]{6})\b *(.*)")
-TERM_COLUMNS = ("terms", "sequence", "data", "values")
-NAME_COLUMNS = ("id", "a_number", "name")
-OTHER_COLUMNS = {*NAME_COLUMNS, *CLASSES, *COMPLEXITY, "split", "formula", "description", "comment", "note"}
 SAMPLED_LINES = 200
-
-
-class Line(NamedTuple):
-    number: int
-    name: str
-    text: str
-    labels: dict[str, int]
 
 
 def read_sequences(path: Path | str) -> list[Entry]:
@@ -68,11 +53,7 @@ def is_parquet(path: Path) -> bool:
 def _parse(text: str, path: Path) -> list[Entry]:
     if any(INTERNAL_LINE.match(line) for _, line in islice(numbered_lines(text), SAMPLED_LINES)):
         return _internal_format(text, path)
-    lines = _table_lines(text, path)
-    if lines is None:
-        filled = ((number, line) for number, line in numbered_lines(text) if line.strip(',;\t" '))
-        body = dropwhile(lambda numbered: _is_heading(numbered[1]), filled)
-        lines = [Line(number, *split_name(line), {}) for number, line in body]
+    lines = find_lines(text, path)
     if not lines:
         return []
     width = median_low(len(split_cells(line.text)) for line in lines[:SAMPLED_LINES])
@@ -97,40 +78,6 @@ def _at(path: Path, number: int, parse: Callable[..., T], value: object) -> T:
         return parse(value)
     except InputError as error:
         raise line_error(path, number, str(error)) from error
-
-
-def _is_heading(line: str) -> bool:
-    """A title or a header: words, with at most one number after them, or fewer numbers than words."""
-    if A_NUMBER.match(line + " "):
-        return False
-    words = re.split(r"[\s,;]+", " ".join(split_cells(split_name(line)[1][:1000])))
-    numbers = sum(bool(TERM.fullmatch(word)) or word in GAPS for word in words)
-    starts_with_term = bool(TERM.match(line.lstrip('"([{−'))) and numbers > 0
-    return not starts_with_term and (numbers < 2 or 2 * numbers <= len(words))
-
-
-def _table_lines(text: str, path: Path) -> list[Line] | None:
-    """A table's rows, whether their terms share one cell or have a column each. None without a header."""
-    for column in (*TERM_COLUMNS, *NAME_COLUMNS):
-        header = find_header(text, [column])
-        # With a single column, the header is no more than a title.
-        if (
-            header
-            and len(header[2]) > 1
-            and not (column in TERM_COLUMNS and len(_term_columns(header[2])) > 9)
-        ):
-            return [_table_line(row, column, path) for row in parse_table(text, [column], path)]
-    return None
-
-
-def _term_columns(names: list[str]) -> list[str]:
-    return [name for name in names if name not in OTHER_COLUMNS]
-
-
-def _table_line(row: Row, found: str, path: Path) -> Line:
-    name = next((row.cells[column] for column in NAME_COLUMNS if row.cells.get(column)), "")
-    columns = [found] if found in TERM_COLUMNS else _term_columns(list(row.cells))
-    return Line(row.line, name, ";".join(row.cells[column] for column in columns), parse_labels(row, path))
 
 
 def _downwards(name: str, lines: list[Line], width: int, path: Path) -> Entry:

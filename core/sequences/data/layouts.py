@@ -1,0 +1,102 @@
+"""How sequences lie in a text file: the header, if any, and each line's name and terms."""
+
+import re
+from itertools import dropwhile, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from core.files import Row, find_header, numbered_lines, parse_table
+from core.sequences.data.arrays import CLASSES
+from core.sequences.data.entries import A_NUMBER, parse_labels, split_cells, split_name
+
+LIST_COLUMNS = ("terms", "sequence", "data", "values")
+NAME_COLUMNS = ("id", "a_number", "name", "sequence")
+INDEX_COLUMNS = ("n", "x")
+OTHER_COLUMNS = {*NAME_COLUMNS, *CLASSES, "split", "formula", "description", "comment", "note", "notes"}
+LONGEST_TITLES = 100_000
+
+NUMBER_LIKE = re.compile(r"[+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?|[?_]")
+# pandas and R leave the cell above their row names empty.
+UNNAMED_CORNER = re.compile(r"""(?:"")?(?=[,;\t](?:0[,;\t]1[,;\t]|"?[^\W\d]).*\n[^,;\t])""")
+
+
+class Line(NamedTuple):
+    number: int
+    name: str
+    text: str
+    labels: dict[str, int]
+
+
+def find_lines(text: str, path: Path) -> list[Line]:
+    if corner := UNNAMED_CORNER.match(text):
+        text = "id" + text[corner.end() :]
+    for column in (*LIST_COLUMNS, *NAME_COLUMNS, *INDEX_COLUMNS):
+        header = find_header(text, [column])
+        names = [name for name in header[2] if name] if header else []
+        if header and _is_header(names, header[0], text) and _needs_columns(names, header[1], text):
+            rows = [row for row in parse_table(text, [column], path) if row.cells[names[0]][:1] != "#"]
+            return _table_lines(rows, names, path)
+    filled = ((number, line) for number, line in numbered_lines(text) if line.strip(',;\t"[] '))
+    body = list(dropwhile(lambda numbered: _is_heading(numbered[1]), filled))
+    margin = min((len(line) - len(line.lstrip(",;")) for _, line in body), default=0)
+    return [Line(number, *split_name(line[margin:]), {}) for number, line in body]
+
+
+def _is_header(names: list[str], number: int, text: str) -> bool:
+    """No terms stand above it or in it. Numbers may name the columns after an id, counting from 0 or 1."""
+    above = takewhile(lambda numbered: numbered[0] < number, numbered_lines(text[:LONGEST_TITLES]))
+    numbers = [name for name in names if NUMBER_LIKE.fullmatch(name)]
+    counting = any(numbers == list(map(str, range(first, first + len(numbers)))) for first in (0, 1))
+    plain = not numbers or (counting and names[0] in NAME_COLUMNS)
+    return plain and all(_is_heading(line) for _, line in above)
+
+
+def _needs_columns(names: list[str], delimiter: str, text: str) -> bool:
+    """Whether the header matters. `n,a(n)`, or `id,terms` above bare commas, is no more than a title."""
+    if len(names) != 2 or names[0] in INDEX_COLUMNS:
+        return len(names) > 2
+    bare_commas = delimiter == "," and '"' not in text and bool(re.search(",.*,", text))
+    return not bare_commas and not set(LIST_COLUMNS).isdisjoint(names)
+
+
+def _words(text: str) -> list[str]:
+    return re.split(r"[\s,;]+", " ".join(split_cells(text[:1000])).strip())
+
+
+def _is_heading(line: str) -> bool:
+    """A title or a header: it starts with a word, after which numbers are single or not the majority."""
+    if A_NUMBER.match(line.lstrip('",;')) or NUMBER_LIKE.fullmatch(_words(line)[0]):
+        return False
+    words = _words(split_name(line)[1])
+    numbers = sum(bool(NUMBER_LIKE.fullmatch(word)) for word in words)
+    return numbers < 2 or 2 * numbers <= len(words)
+
+
+def _table_lines(rows: list[Row], names: list[str], path: Path) -> list[Line]:
+    """Terms share one cell, or have a column each, or run down the columns beside an index."""
+    lists = [
+        name for name in LIST_COLUMNS if name in names and any(_is_list(row.cells[name]) for row in rows)
+    ]
+    columns = lists[:1] or [name for name in names if name not in OTHER_COLUMNS]
+    naming = [name for name in NAME_COLUMNS if name in names and name not in lists]
+    if not naming and names[0] in INDEX_COLUMNS and not lists:
+        return [
+            Line(row.line, name, f"{row.cells[names[0]]};{row.cells[name]}", {})
+            for name in columns[1:]
+            for row in rows
+            if row.cells[name]
+        ]
+    return [
+        Line(
+            row.line,
+            next(filter(None, map(row.cells.get, naming)), ""),
+            ";".join(row.cells[column] for column in columns),
+            parse_labels(row, path),
+        )
+        for row in rows
+    ]
+
+
+def _is_list(cell: str) -> bool:
+    words = _words(cell)
+    return len(words) > 1 and bool(NUMBER_LIKE.fullmatch(words[0]))
