@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from core.sequences.arithmetic import Flanks, interpolated_logs, log_size, relative_size, signed_log
@@ -18,6 +19,7 @@ from core.sequences.batch import Batch, View
 from core.sequences.data.arrays import TERM_LIMIT, TERMS, UNKNOWN, load_splits
 from core.sequences.data.settings import DATA_STAGE
 from core.sequences.evaluation import evaluate, fixed_draws, lookup_pool
+from core.sequences.exact import Belief, last_hidden, ways
 from core.sequences.heads import Guess
 from core.sequences.recurrence import next_terms
 from core.sequences.settings import TaskName
@@ -31,7 +33,7 @@ Method = Callable[[Batch], Solver]
 """From training sequences to a solver."""
 
 FITTING_ITEMS = 50_000
-LOOKUP_ROWS = 1000
+CHUNK = 250
 
 
 def _scored(config: Config, run: Run, methods: Mapping[TaskName, Method]) -> Metrics:
@@ -136,6 +138,21 @@ def linear_recurrence(config: Config, run: Run) -> Metrics:
     return _scored(config, run, {"continuation": lambda train: solve})
 
 
+def equal_votes(config: Config, run: Run) -> Metrics:
+    """The exact head without a network: every way of writing a term counts the same."""
+
+    def vote(view: View) -> Tensor:
+        at = last_hidden(view, int(view.hidden[0].sum()))
+        values, usable = (part.flatten(0, 1) for part in ways(view, at))
+        belief = Belief(F.pad(values, (0, 1)), F.pad(usable / usable.sum(1, keepdim=True), (0, 1)))
+        return view.terms.scatter(1, at, belief.mode()[0].view_as(at))
+
+    def solve(view: View) -> Guess:
+        return Guess.of(torch.cat([vote(chunk) for chunk in view.chunks(CHUNK)]))
+
+    return _scored(config, run, {"continuation": lambda train: solve})
+
+
 def nearest_logs(config: Config, run: Run) -> Metrics:
     """Euclidean distance between the logs of the visible terms."""
     pool = lookup_pool(load_splits(run.inputs[DATA_STAGE]), config["pool"])
@@ -147,7 +164,7 @@ def nearest_logs(config: Config, run: Run) -> Metrics:
         return gaps.topk(max(TOP), largest=False).indices
 
     def look_up(view: View) -> Tensor:
-        return pool[torch.cat([nearest(chunk) for chunk in view.chunks(LOOKUP_ROWS)])]
+        return pool[torch.cat([nearest(chunk) for chunk in view.chunks(CHUNK)])]
 
     methods: dict[TaskName, Method] = {
         "contrastive_unmasking": lambda train: look_up,

@@ -7,7 +7,8 @@ ways of writing the term, of two kinds:
 - a rule with a pointer to another place j, such as "a copy of term j" or "the step is the step at j".
 
 A value's probability is the sum over the ways that give it, and one more class stands for "none of them".
-Nothing is fitted to the sequence or checked against it: choosing among the ways is the network's work.
+In a regular sequence many pointers agree, so even equal scores find many terms: the `equal-votes` baseline
+shows how many, and `model.pointers: false` leaves only the first kind.
 
 Shapes: B sequences, T = 50 places, P hidden places of a row, R rules, K ways, N hidden places in all.
 """
@@ -35,10 +36,17 @@ LOSS_WEIGHT = 0.25
 """Brings a loss of a few nats near the size of the regression's."""
 
 
-def ways(view: View, at: Tensor) -> tuple[Tensor, Tensor]:
+def last_hidden(view: View, count: int) -> Tensor:
+    """[B, count]: each row's hidden places from the last one back, and then others to make up the count."""
+    return (view.hidden * TERMS + places(view.terms)).topk(count).indices
+
+
+def ways(view: View, at: Tensor, pointers: bool = True) -> tuple[Tensor, Tensor]:
     """[B, P, K] twice: the value of each way for the hidden places `at` [B, P], and whether it applies."""
     back, ahead = differences(view, ORDERS_BACK), differences(view, ORDERS_AHEAD, -1)
-    parts = [_offsets(view, back, ahead, at), _pointers(view, back, ahead, at), *_strides(view, at)]
+    parts = [_offsets(view, back, ahead, at)]
+    if pointers:
+        parts += [_pointers(view, back, ahead, at), *_strides(view, at)]
     values, usable = zip(*parts, strict=True)
     return torch.cat(values, -1), torch.cat(usable, -1)
 
@@ -127,28 +135,40 @@ class Belief(NamedTuple):
         return (log_size(self.values) * self.chances).sum(1)
 
 
+class Pointers(nn.Module):
+    """The logits [B, P, R * T] of the rules: from what stands at j, from the rule, and from j's distance."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.sizes = [RULES * KEY_SIZE, RULES, 2 * TERMS - 1]
+        self.queries = Linear(2 * width, sum(self.sizes))
+        self.keys = Linear(width, RULES * KEY_SIZE)
+
+    def forward(self, thoughts: Tensor, states: Tensor, at: Tensor) -> Tensor:
+        queries, rules, lags = self.queries(thoughts).split(self.sizes, -1)
+        keys = self.keys(states).unflatten(-1, (RULES, -1))
+        matches = torch.einsum("bprk,btrk->bprt", queries.unflatten(-1, (RULES, -1)) / KEY_SIZE**0.5, keys)
+        lags = lags.gather(2, places(at) - at[..., None] + TERMS - 1)
+        return (matches + rules[..., None] + lags[:, :, None]).flatten(2)
+
+
 class ExactHead(nn.Module):
-    def __init__(self, width: int, most_hidden: int) -> None:
+    def __init__(self, width: int, most_hidden: int, pointers: bool) -> None:
         """The loss counts at most `most_hidden` places of a row, so that its shapes are fixed."""
         super().__init__()
         self.most_hidden = most_hidden
-        self.sizes = [OFFSET_WAYS, RULES * KEY_SIZE, RULES, 2 * TERMS - 1, 1]
         self.think = Linear(width, 2 * width)
-        self.choose = Linear(2 * width, sum(self.sizes))
-        self.keys = Linear(width, RULES * KEY_SIZE)
+        self.offsets = Linear(2 * width, OFFSET_WAYS + 1)
+        self.pointers = Pointers(width) if pointers else None
 
     def forward(self, encoded: Encoded, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's last `count` hidden places [B, P], their ways' values, and [B, P, K + 1] logits."""
-        view = encoded.view
-        at = (view.hidden * TERMS + places(view.terms)).topk(count).indices
-        values, usable = ways(view, at)
-        chosen = self.choose(F.gelu(self.think(_pick(encoded.states, at))))
-        offsets, queries, rules, lags, none = chosen.split(self.sizes, -1)
-        keys = self.keys(encoded.states).unflatten(-1, (RULES, -1))
-        pointers = torch.einsum("bprk,btrk->bprt", queries.unflatten(-1, (RULES, -1)), keys) / KEY_SIZE**0.5
-        lags = lags.gather(2, places(at) - at[..., None] + TERMS - 1)
-        pointers = pointers.float() + rules[..., None] + lags[:, :, None]
-        logits = torch.cat([offsets, pointers.flatten(2), none], -1)
+        at = last_hidden(encoded.view, count)
+        values, usable = ways(encoded.view, at, self.pointers is not None)
+        thoughts = F.gelu(self.think(_pick(encoded.states, at)))
+        offsets, none = self.offsets(thoughts).split([OFFSET_WAYS, 1], -1)
+        rules = [self.pointers(thoughts, encoded.states, at)] if self.pointers else []
+        logits = torch.cat([offsets, *rules, none], -1).float()
         return at, values, torch.where(F.pad(usable, (0, 1), value=True), logits, NEVER)
 
     def loss(self, encoded: Encoded, terms: Tensor) -> Tensor:

@@ -56,6 +56,8 @@ class ModelSettings(Settings):
     """The most units in a head's hidden layer or embedding."""
     exact: bool = False
     """Also give each hidden term a distribution over exact integers."""
+    pointers: bool = True
+    """Whether an exact output may be a rule that points to other terms, beside an anchor and an offset."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

@@ -63,10 +63,12 @@ def _finetune(settings: SequenceSettings, task: TaskName) -> Stage:
 def _baselines(settings: SequenceSettings) -> list[Stage]:
     scored = {*settings.tasks, *settings.finetune.tasks}
     config = settings.evaluation.model_dump(include={"items", "pool"})
+    rows = {row: function for row, (function, tasks) in BASELINES.items() if tasks & scored}
+    if settings.model.exact and "continuation" in scored:
+        rows["equal-votes"] = "equal_votes"
     return [
         Stage(row, f"core.sequences.baselines:{function}", config, kind="baseline", needs=(DATA_STAGE,))
-        for row, (function, tasks) in BASELINES.items()
-        if tasks & scored
+        for row, function in rows.items()
     ]
 
 
