@@ -18,7 +18,8 @@ NO_LABEL = ("", "?", "na", "n/a", "nan")
 PLAIN_TERMS = re.compile(r"(?:(?:-?[1-9][0-9]{0,14}|0),)*+")
 # Tables often hold 5 as 5.0. Three zeros may be a thousand, and a leading zero the rest of 1,024.
 TERM = re.compile(r"([+-]?) ?(0|[1-9][0-9]*)(?:\.00?)?")
-THOUSANDS = re.compile(r"[0-9],[0-9]{3}(?![0-9])")
+SCIENTIFIC = re.compile(r"([+-]?[0-9])(?:\.([0-9]+))?[eE]\+?([0-9]{1,3})")
+THOUSANDS = re.compile(r"(?<![0-9])[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])")
 NAME = re.compile(r"""(?:"([^"]*)"|([^\W\d_][^,;\t:=]*)) *[,;\t:=]|([^\W\d_]\S*)(?:\s|$)""")
 A_NUMBER = re.compile(r"([Aa][0-9]{6})(?: *[,;:=\t]| |$)")
 SPELLINGS = str.maketrans({"−": "-", "–": "-", "‐": "-", "…": "...", "\xa0": " ", "\u2009": " ", '"': ""})
@@ -47,7 +48,14 @@ def split_name(text: str) -> tuple[str, str]:
         return found[1], text[found.end() :]
     found = NAME.match(text)
     name = found[found.lastindex or 0].strip() if found else ""
-    return (name, text[found.end() :]) if found and name[:1].isalpha() else ("", text)
+    # In `fib 1, 1, 2` the first number may belong to the name or to the terms.
+    if not found or not name[:1].isalpha() or re.search(r"\s-?[0-9]+ *[,;]$", found[0][-30:]):
+        return "", text
+    return name, text[found.end() :]
+
+
+def is_plainly_named(text: str) -> bool:
+    return bool(A_NUMBER.match(text) or re.search("[:=]", text))
 
 
 def split_cells(text: str) -> list[str]:
@@ -59,22 +67,41 @@ def split_cells(text: str) -> list[str]:
     return text.split()
 
 
+def _written_out(cell: str) -> str:
+    """`1.250e+02` as `125`. Not `1.25E+05`, which a spreadsheet may have rounded."""
+    if found := SCIENTIFIC.fullmatch(cell):
+        fraction, exponent = found[2] or "", int(found[3])
+        if len(fraction) >= exponent and not fraction[exponent:].strip("0"):
+            return found[1] + fraction[:exponent]
+    return cell
+
+
+def _not_a_term(text: str) -> InputError:
+    return InputError(f"{quoted(text)} is not a whole number; write digits, ? for a gap, or : after a name")
+
+
 def parse_cells(cells: Iterable[str]) -> tuple[tuple[int | None, ...], bool]:
     """The terms up to the first of more than 15 digits, and whether there was one. All are checked."""
     terms: list[int | None] = []
     cut = False
     for cell in cells:
-        found = TERM.fullmatch(cell)
+        found = TERM.fullmatch(cell) or TERM.fullmatch(_written_out(cell))
         if not cell:
             raise InputError("a term is missing between two separators; write ? for a gap")
         if not found and cell not in GAPS:
-            raise InputError(
-                f"{quoted(cell)} is not a whole number; write terms as plain digits, or ? for a gap"
-            )
+            raise _not_a_term(cell)
         cut = cut or bool(found and len(found[2]) > MAX_DIGITS)
         if not cut:
             terms.append(int(found[1] + found[2]) if found else None)
     return tuple(terms), cut
+
+
+def _thousands(text: str) -> str | None:
+    """A term such as 1,024, in a list that has spaces after its other commas or quotes around this one."""
+    found = THOUSANDS.search(text)
+    spaced = ", " in text and not re.search(r",\S", THOUSANDS.sub("0", text))
+    in_quotes = re.search(r'"-?[0-9]{1,3}(,[0-9]{3})+"', text)
+    return found[0] if found and (spaced or in_quotes) else None
 
 
 def parse_terms(text: str) -> tuple[tuple[int | None, ...], bool]:
@@ -83,14 +110,8 @@ def parse_terms(text: str) -> tuple[tuple[int | None, ...], bool]:
     plain = text.lstrip(" ").rstrip(", ")
     if PLAIN_TERMS.fullmatch(plain + ","):
         return tuple(map(int, plain.split(","))), False
-    if (
-        ", " in plain
-        and (thousands := THOUSANDS.search(plain))
-        and not re.search(r",\S", THOUSANDS.sub("0", plain))
-    ):
-        raise InputError(
-            f"the comma in {quoted(thousands[0])} may mark thousands; write terms as plain digits"
-        )
+    if thousands := _thousands(plain):
+        raise InputError(f"the comma in {quoted(thousands)} may mark thousands; write terms as plain digits")
     cells = split_cells(text)
     if not cells:
         raise InputError("there are no terms")
@@ -100,8 +121,8 @@ def parse_terms(text: str) -> tuple[tuple[int | None, ...], bool]:
 def parse_sequence(text: str) -> Entry:
     """A typed list, such as `1, 4, 9, ?, 25, ...` or `[1 4 9]`."""
     name, rest = split_name(" ".join(text.strip().splitlines()))
-    if name and not (A_NUMBER.match(text.strip()) or re.search("[:=]", text)):
-        raise InputError(f"{quoted(name)} is not a whole number; write terms as plain digits, or ? for a gap")
+    if name and not is_plainly_named(text.strip()):
+        raise _not_a_term(name)
     return Entry(name, *parse_terms(rest.lstrip(", ")))
 
 

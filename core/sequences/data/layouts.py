@@ -5,9 +5,9 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from core.files import Row, find_header, numbered_lines, parse_table
+from core.files import Row, find_header, line_error, numbered_lines, parse_table, quoted
 from core.sequences.data.arrays import CLASSES
-from core.sequences.data.entries import A_NUMBER, parse_labels, split_cells, split_name
+from core.sequences.data.entries import A_NUMBER, is_plainly_named, parse_labels, split_cells, split_name
 
 LIST_COLUMNS = ("terms", "sequence", "data", "values")
 NAME_COLUMNS = ("id", "a_number", "name", "sequence")
@@ -16,6 +16,9 @@ OTHER_COLUMNS = {*NAME_COLUMNS, *CLASSES, "split", "formula", "description", "co
 LONGEST_TITLES = 100_000
 
 NUMBER_LIKE = re.compile(r"[+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?|[?_]")
+NUMBERED_COLUMN = re.compile(r"\D*([0-9]{1,7})\D?")
+# At the start of a line, it would pass for a comment.
+SPREADSHEET_ERROR = re.compile(r"(?m)^(#N/A|#[A-Z/0]+[!?])[,;\t\n]")
 # pandas and R leave the cell above their row names empty.
 UNNAMED_CORNER = re.compile(r"""(?:"")?(?=[,;\t](?:0[,;\t]1[,;\t]|"?[^\W\d]).*\n[^,;\t])""")
 
@@ -28,6 +31,9 @@ class Line(NamedTuple):
 
 
 def find_lines(text: str, path: Path) -> list[Line]:
+    if error := SPREADSHEET_ERROR.search(text):
+        number = text.count("\n", 0, error.start()) + 1
+        raise line_error(path, number, f"{quoted(error[1])} is a spreadsheet's error, not a term")
     if corner := UNNAMED_CORNER.match(text):
         text = "id" + text[corner.end() :]
     for column in (*LIST_COLUMNS, *NAME_COLUMNS, *INDEX_COLUMNS):
@@ -36,10 +42,21 @@ def find_lines(text: str, path: Path) -> list[Line]:
         if header and _is_header(names, header[0], text) and _needs_columns(names, header[1], text):
             rows = [row for row in parse_table(text, [column], path) if row.cells[names[0]][:1] != "#"]
             return _table_lines(rows, names, path)
+    return _plain_lines(text)
+
+
+def _plain_lines(text: str) -> list[Line]:
     filled = ((number, line) for number, line in numbered_lines(text) if line.strip(',;\t"[] '))
     body = list(dropwhile(lambda numbered: _is_heading(numbered[1]), filled))
     margin = min((len(line) - len(line.lstrip(",;")) for _, line in body), default=0)
-    return [Line(number, *split_name(line[margin:]), {}) for number, line in body]
+    lines = [Line(number, *split_name(line[margin:]), {}) for number, line in body]
+    if 2 * sum(bool(line.name) for line in lines) >= len(lines):
+        return lines
+    # Where most lines have no name, a word such as NaN is a bad term, unless a colon makes it a name.
+    return [
+        line if is_plainly_named(whole) else Line(number, "", whole[margin:], {})
+        for line, (number, whole) in zip(lines, body, strict=True)
+    ]
 
 
 def _is_header(names: list[str], number: int, text: str) -> bool:
@@ -86,6 +103,7 @@ def _table_lines(rows: list[Row], names: list[str], path: Path) -> list[Line]:
             for row in rows
             if row.cells[name]
         ]
+    columns = _numbered(columns) or columns
     return [
         Line(
             row.line,
@@ -95,6 +113,12 @@ def _table_lines(rows: list[Row], names: list[str], path: Path) -> list[Line]:
         )
         for row in rows
     ]
+
+
+def _numbered(columns: list[str]) -> list[str]:
+    """Columns such as `a0`, `a1` and `a10` by their numbers, if most are named so."""
+    numbers = {name: int(found[1]) for name in columns if (found := NUMBERED_COLUMN.fullmatch(name))}
+    return sorted(numbers, key=numbers.__getitem__) if 2 * len(numbers) > len(columns) else []
 
 
 def _is_list(cell: str) -> bool:

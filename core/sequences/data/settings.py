@@ -13,11 +13,17 @@ MAX_SIZE = 20_000_000
 
 
 class DataSettings(Settings):
-    size: int = Field(PAPER_SIZE, ge=MIN_SIZE, le=MAX_SIZE, description="Distinct synthetic sequences.")
-    seed: int = Field(0, ge=0, description="The corpus's own seed, which all runs of a study share.")
-    recurrences: bool = Field(False, description="Add linear recurrences to the synthetic training split.")
-    oeis: str | None = Field(None, min_length=1, description="OEIS's `stripped` file, plain or gzipped.")
-    oeis_labels: str | None = Field(None, min_length=1, description="A table of `id` and classes.")
+    size: int = Field(
+        default=PAPER_SIZE, ge=MIN_SIZE, le=MAX_SIZE, description="Distinct synthetic sequences."
+    )
+    seed: int = Field(default=0, ge=0, description="The corpus's own seed, which all runs of a study share.")
+    recurrences: bool = Field(
+        default=False, description="Add linear recurrences to the synthetic training split."
+    )
+    oeis: str | None = Field(
+        default=None, min_length=1, description="OEIS's `stripped` file, plain or gzipped."
+    )
+    oeis_labels: str | None = Field(default=None, min_length=1, description="A table of `id` and classes.")
 
     @model_validator(mode="after")
     def _labels_need_sequences(self) -> Self:
