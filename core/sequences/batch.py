@@ -59,8 +59,9 @@ class Batch(Rows):
     @classmethod
     def of(cls, sequences: Sequences, device: torch.device | str = "cpu") -> Self:
         arrays = (sequences.terms, sequences.lengths, sequences.labels, sequences.complexity)
-        terms, *others = (torch.from_numpy(array).to(device) for array in arrays)
-        return cls(terms, *others, terms.new_zeros(1, 1, dtype=torch.bool).expand_as(terms))
+        terms, lengths, labels, complexity = (torch.from_numpy(array).to(device) for array in arrays)
+        hidden = terms.new_zeros(1, 1, dtype=torch.bool).expand_as(terms)
+        return cls(terms, lengths, labels, complexity, hidden)
 
     def full_length(self) -> Self:
         return self[self.lengths == TERMS]

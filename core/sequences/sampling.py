@@ -33,7 +33,8 @@ class Sampler:
         self.needs_full = self._for_rows({name: TASKS[name].full_length for name in self.rows})
         self.takes_oeis = self._for_rows({name: name in self.sampling.oeis_tasks for name in self.rows})
         self.stand_ins = _full_length_stand_ins(self.corpus.lengths) if self.needs_full.any() else None
-        self.oeis = self.variants = None
+        self.oeis: Batch | None = None
+        self.variants: Batch | None = None
         if self.sampling.oeis_share and self.takes_oeis.any():
             self._load_oeis(folder, seed, device)
 

@@ -1,6 +1,6 @@
 """A trained model's scores on a user's file of sequences."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from core.sequences.evaluation import fixed_draws, reported, score
 from core.sequences.folder import TrainedModel
 from core.sequences.heads import Guess
 from core.sequences.scores import Scores
+from core.sequences.settings import TaskName
 from core.sequences.tasks.classification import THRESHOLD
 from core.sequences.tasks.continuation import hide_last
 from core.sequences.tasks.unmasking import hide_at_random
@@ -87,7 +88,7 @@ def _sized(model: TrainedModel, items: Batch) -> Columns:
     return {f"complexity_{name}": column.tolist() for name, column in zip(COMPLEXITY, sizes.T, strict=True)}
 
 
-PREDICTIONS = {
+PREDICTIONS: dict[TaskName, Callable[[TrainedModel, Batch], Columns]] = {
     "unmasking": _unmasked,
     "continuation": _continued,
     "classification": _classified,

@@ -7,6 +7,7 @@ import typer
 
 from core.errors import InputError
 from studies.analysis.formats import write
+from studies.cli.lean import lean
 from studies.cli.options import DEFAULT_STORE, ModelOption, StoreOption
 from studies.cli.output import FormatOption
 
@@ -15,6 +16,7 @@ MAX_TERMS = 1000
 MAX_UNKNOWN = 100
 
 
+@lean()
 def sequence(
     terms: Annotated[str, typer.Argument(metavar="TERMS", help='Whole numbers and gaps: "1, 4, 9, ?, 25".')],
     model: ModelOption,

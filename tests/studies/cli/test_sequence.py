@@ -1,0 +1,71 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from core.errors import InputError
+from studies.cli.main import build_app
+from studies.models import Model, export
+from tests.sequence_models import model_folders
+
+
+@pytest.fixture(scope="module")
+def ask(tmp_path_factory):
+    def ask(terms, *options, stages=None):
+        folder = tmp_path_factory.mktemp("export")
+        export(
+            Model("sequences", {name: model_folders()[name] for name in stages or model_folders()}, {}),
+            folder,
+        )
+        arguments = ["sequence", terms, "--model", str(folder), "--format", "json", *options]
+        return json.loads(CliRunner().invoke(build_app(), arguments, catch_exceptions=False).stdout)
+
+    return ask
+
+
+def values(rows, source):
+    return {
+        row["name"]: int(row["value"])
+        for row in rows
+        if row["source"] == source and row["kind"] in ("gap", "next")
+    }
+
+
+def test_gaps_next_terms_classes_and_complexity(ask):
+    rows = ask("1, 4, 9, ?, 25")
+    assert list(values(rows, "network")) == ["4", "6", "7", "8"] and not values(rows, "recurrence")
+    assert [row["kind"] for row in rows] == ["gap"] + ["next"] * 3 + ["class"] * 9 + ["complexity"] * 3
+
+
+def test_a_recurrence_is_shown_beside_the_network(ask):
+    rows = ask("1, 1, 2, 3, 5, 8, ?, 21", "--next", "2")
+    assert values(rows, "recurrence") == {"7": 13, "9": 34, "10": 55}
+    assert list(values(rows, "network")) == ["7", "9", "10"]
+    assert [row["value"] for row in rows if row["kind"] == "rule"] == ["a(n) = a(n-1) + a(n-2)"]
+
+
+def test_a_sequence_may_start_with_a_minus_sign_and_be_longer_than_the_model(ask):
+    rows = ask(", ".join("?" if n in (30, 90) else str(-n) for n in range(1, 121)), "--next", "1")
+    assert values(rows, "recurrence") == {"30": -30, "90": -90, "121": -121}
+    assert list(values(rows, "network")) == ["30", "90", "121"]
+
+
+def test_a_model_answers_with_the_tasks_that_it_has(ask):
+    assert list(values(ask("2 3 5 7 ? 13", stages=["pretrain"]), "network")) == ["5", "7", "8", "9"]
+    assert {row["kind"] for row in ask("2 3 5 7 ? 13", stages=["finetune-complexity"])} == {"complexity"}
+    with pytest.raises(InputError, match="its tasks are nspp"):
+        ask("2 3 5 7", stages=["finetune-nspp"])
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ("1, ?, ?", "at least 3"),
+        ("1, 2.5, 3", "whole number"),
+        ("", "no terms"),
+        ("1," * 1001, "at most 1,000"),
+    ],
+)
+def test_bad_terms_are_refused(ask, terms, message):
+    with pytest.raises(InputError, match=message):
+        ask(terms, stages=["pretrain"])
