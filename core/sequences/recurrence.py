@@ -82,9 +82,10 @@ def find_recurrence(terms: Iterable[int], spare: int = SPARE) -> Recurrence | No
 
 
 def next_terms(rows: Iterable[Iterable[int]], count: int) -> list[list[int] | None]:
-    """The `count` terms that follow each row, or None where no recurrence fits."""
+    """The `count` terms that follow each row, or None where no recurrence fits with a term to spare."""
     lists = ([int(term) for term in row] for row in rows)
-    return [found.extend(terms, count) if (found := find_recurrence(terms)) else None for terms in lists]
+    fitted = ((terms, find_recurrence(terms, spare=1)) for terms in lists)
+    return [found.extend(terms, count) if found else None for terms, found in fitted]
 
 
 def fill_gaps(terms: Sequence[int | None]) -> tuple[Recurrence, list[int]] | None:

@@ -11,6 +11,7 @@ import typer
 
 from core.errors import InputError
 from studies.analysis.formats import Format, write
+from studies.cli import data_integrals
 from studies.cli.output import FormatOption
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ OEIS_URL = "https://oeis.org/stripped.gz"
 OEIS_CREDIT = "The On-Line Encyclopedia of Integer Sequences, (c) The OEIS Foundation, CC BY-SA 4.0"
 
 app = typer.Typer(help="Build, inspect, import and download corpora.", no_args_is_help=True)
+app.add_typer(data_integrals.app, name="integrals")
 
 ParquetOutput = Annotated[
     Path, typer.Option("--output", "-o", metavar="FILE.parquet", help="Where to write.")

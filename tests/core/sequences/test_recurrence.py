@@ -43,6 +43,7 @@ def test_the_order_is_the_rank_of_the_hankel_matrix(pairs):
 
 
 def test_rows_are_continued_or_passed_over():
+    assert next_terms([[1, 1, 2, 3, 5]], 2) == [[8, 13]]
     assert next_terms([[1, 2, 4, 8, 16, 32], [2, 3, 5, 7, 11, 13]], 1) == [[64], None]
 
 
