@@ -1,13 +1,13 @@
 """Whether an answer differentiates back to its integrand.
 
 Polynomials are compared exactly. Otherwise the answer must be defined, and its derivative must equal the
-integrand, wherever the integrand is real (or on the whole real line, if it is real nowhere). The answer itself
-may be complex, as log(x) is for negative x.
+integrand, wherever the integrand is real (or on the whole real line, if it is real nowhere). The answer
+itself may be complex, as log(x) is for negative x.
 
-The difference is analytic between branch points, so it vanishes on such a stretch if it does at a random point
-of it. One point of each stretch is checked, with a precision that grows with the numbers involved. Stretches
-are found from the roots of polynomials under branching functions, and from a scan in floats. All limits are on
-sizes, never on time, and what can't be decided within them is rejected.
+The difference is analytic between branch points, so it vanishes on such a stretch if it does at a random
+point of it. One point of each stretch is checked, with a precision that grows with the numbers involved.
+Stretches are found from the roots of polynomials under branching functions, and from a scan in floats. All
+limits are on sizes, never on time, and what can't be decided within them is rejected.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ import numpy as np
 
 from core.integration.expressions import polynomial
 from core.integration.expressions.derivative import differentiate
-from core.integration.expressions.numeric import PreciseRun, Program, TooLarge, float_values
+from core.integration.expressions.numeric import CAN_CANCEL, PreciseRun, Program, TooLarge, float_values
 from core.integration.expressions.tree import INVERSE, Expr, subtrees
 
 MIN_POINTS = 2
@@ -47,7 +47,7 @@ def verify(integrand: Expr, antiderivative: Expr) -> bool:
 
 
 def is_real_somewhere(expr: Expr) -> bool:
-    return len(_real_points(expr, _branch_points(expr))) > 0
+    return len(_real_points(expr, branch_points(expr))) > 0
 
 
 class _Comparison:
@@ -61,16 +61,21 @@ class _Comparison:
 
     def holds(self) -> bool:
         # Nearly every wrong answer fails here, before the search for stretches.
-        first = _domain(self.integrand, _branch_points(self.integrand))[:MIN_POINTS].tolist()
+        first = _domain(self.integrand, branch_points(self.integrand))[:MIN_POINTS].tolist()
         if not all(self.agrees_at(x) for x in first):
             return False
-        cuts = tuple(sorted({*_branch_points(self.integrand), *_branch_points(self.antiderivative)}))
+        cuts = tuple(sorted({*branch_points(self.integrand), *branch_points(self.antiderivative)}))
         points = _domain(self.integrand, cuts)
         stretches = np.unique(np.searchsorted(cuts, points), return_index=True)[1]
         if len(stretches) > MAX_STRETCHES:
             return False
-        others = {*points[stretches].tolist(), *self.suspects(np.sort(points))} - set(first)
-        return all(self.agrees_at(x) is not False for x in sorted(others, key=abs))
+        values = self.program.floats(points.astype(complex))
+        others = {
+            *points[stretches].tolist(),
+            *self.sign_changes(points, values),
+            *self.suspects(points, values),
+        }
+        return all(self.agrees_at(x) is not False for x in sorted(others - set(first), key=abs))
 
     def agrees_at(self, x: float) -> bool | None:
         """None where the integrand is undefined, or where no difference shows but a tiny one could hide."""
@@ -91,9 +96,23 @@ class _Comparison:
                 return None if verdict else verdict
             bits = min(MAX_TRUSTED_BITS, 1 << needed.bit_length())
 
-    def suspects(self, points: np.ndarray) -> list[float]:
+    def sign_changes(self, points: np.ndarray, values: list[np.ndarray]) -> list[float]:
+        """The first point with each pattern of signs among the values under branching functions."""
+        below: set[int] = set()
+        signs = []
+        steps = list(self.program.steps)
+        for place, step in reversed(list(enumerate(steps))):
+            if isinstance(step, tuple) and (place in below or _branches(step[0], steps[step[-1]])):
+                below.update(step[1:])
+                if place in below and step[0] in CAN_CANCEL and values[place].ndim:
+                    signs.append(values[place].real < 0)
+        firsts: dict[bytes, float] = {}
+        for pattern, x in zip(np.transpose(signs), points.tolist(), strict=False):
+            firsts.setdefault(pattern.tobytes(), x)
+        return list(firsts.values())[:MAX_SUSPECTS]
+
+    def suspects(self, points: np.ndarray, values: list[np.ndarray]) -> list[float]:
         """Points from the runs of neighbours at which floats show a difference, or no answer."""
-        values = self.program.floats(points.astype(complex))
         size, gap, answer = (
             np.broadcast_to(abs(values[place]), points.shape)
             for place in (self.integrand_place, self.difference_place, self.answer_place)
@@ -111,8 +130,15 @@ class _Comparison:
 
 
 def _runs(points: np.ndarray, chosen: np.ndarray) -> list[list[float]]:
-    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
-    return [points[start:stop].tolist() for start, stop in edges]
+    if not chosen.any():
+        return []
+    order = np.argsort(points)
+    edges = np.flatnonzero(np.diff(chosen[order], prepend=False, append=False)).reshape(-1, 2)
+    return [points[order[start:stop]].tolist() for start, stop in edges]
+
+
+def _branches(name: str, last_operand: Expr) -> bool:
+    return name in ("sqrt", "log", *INVERSE) or (name == "^" and not isinstance(last_operand, int))
 
 
 def _domain(integrand: Expr, cuts: tuple[float, ...]) -> np.ndarray:
@@ -135,16 +161,13 @@ def _points_around(cuts: tuple[float, ...]) -> np.ndarray:
 
 
 @lru_cache(256)
-def _branch_points(expr: Expr) -> tuple[float, ...]:
+def branch_points(expr: Expr) -> tuple[float, ...]:
     """Where a polynomial under a root or a logarithm is 0, or under an inverse function 0, 1 or -1."""
     points: set[float] = set()
     for node in subtrees(expr):
-        if not isinstance(node, tuple):
-            continue
-        if node[0] in ("sqrt", "log", "atan", "asinh") or (node[0] == "^" and not isinstance(node[2], int)):
-            points.update(_crossings(node[1], (0,)))
-        elif node[0] in INVERSE:
-            points.update(_crossings(node[1], (-1, 0, 1)))
+        if isinstance(node, tuple) and _branches(node[0], node[-1]):
+            bounded = node[0] in INVERSE and node[0] not in ("atan", "asinh")
+            points.update(_crossings(node[1], (-1, 0, 1) if bounded else (0,)))
     return tuple(sorted(points))
 
 

@@ -24,7 +24,7 @@ Item = tuple[str, Row]
 """A pair, after the identity that it shares with every integrand of the same value."""
 Progress = Callable[[int, int], None]
 
-PAIRS_PER_WORKER = 20_000
+PAIRS_PER_WORKER = 2000
 """A smaller share doesn't repay starting a process."""
 IMPORT_CHUNK = 2000
 
@@ -120,7 +120,8 @@ def _divide(
 
 def _held_out(path: Path, settings: CorpusSettings) -> tuple[list[Row], set[str]]:
     """The rows to score, and the identities of all the table's integrands, scored or not."""
-    rows, taken = [], set()
+    rows: list[Row] = []
+    taken: set[str] = set()
     for integral in read_integrals(path):
         forms = [] if integral.integrand is None else [integral.integrand]
         with suppress(InputError):

@@ -1,7 +1,8 @@
 """The `polynomial` corpus: the paper's Algorithm 1, expanded and differentiated."""
 
-from math import exp, log
+from collections.abc import Sequence
 from random import Random
+from typing import Any
 
 from core.integration.corpus.splits import Row, spell
 from core.integration.expressions import polynomial
@@ -17,24 +18,26 @@ TREES_PER_CHUNK = 5000
 
 
 def random_tree(random: Random) -> Expr:
-    """Algorithm 1. All nodes share one budget, which the first operand uses up, so the tree is a chain."""
-    budget = random.randint(1, MAX_OPERATORS) + 1
+    """Algorithm 1, from the bottom up.
 
-    def node() -> Expr:
-        nonlocal budget
-        budget -= 1
-        if budget <= 0:
-            return _leaf(random)
-        operator = random.choice(OPERATORS)
-        return (operator, node(), random.choice(EXPONENTS) if operator == "^" else node())
-
-    return node()
+    Its nodes share one budget, which each first operand uses up. So every second operand is a leaf.
+    """
+    tree = _leaf(random)
+    for _ in range(_pick(range(1, MAX_OPERATORS + 1), random)):
+        operator = _pick(OPERATORS, random)
+        tree = (operator, tree, _pick(EXPONENTS, random) if operator == "^" else _leaf(random))
+    return tree
 
 
 def _leaf(random: Random) -> Expr:
     if random.random() < 0.5:
         return "x"
-    return random.choice((-1, 1)) * round(exp(random.uniform(0, log(MAX_COEFFICIENT))))
+    return _pick((-1, 1), random) * round(MAX_COEFFICIENT ** random.random())
+
+
+def _pick(choices: Sequence[Any], random: Random) -> Any:
+    """Several times quicker than `random.choice`, and the same in every version of Python."""
+    return choices[int(random.random() * len(choices))]
 
 
 def make_pair(tree: Expr) -> tuple[Polynomial, Polynomial] | None:
@@ -49,7 +52,7 @@ def make_pair(tree: Expr) -> tuple[Polynomial, Polynomial] | None:
     if (
         integrand
         and max(antiderivative) <= MAX_DEGREE
-        and max(map(abs, integrand.values())) <= MAX_COEFFICIENT
+        and max(map(polynomial.size, integrand.values())) <= MAX_COEFFICIENT
     ):
         return integrand, antiderivative
     return None
@@ -67,5 +70,6 @@ def draw_chunk(seed: str) -> list[tuple[str, Row]]:
     """Pairs with their identities."""
     random = Random(seed)
     pairs = filter(None, (make_pair(random_tree(random)) for _ in range(TREES_PER_CHUNK)))
-    rows = (Row(spell(polynomial.to_tree(f)), spell(polynomial.to_tree(F)), "algorithm-1") for f, F in pairs)
-    return [(row.integrand, row) for row in rows]
+    distinct = {frozenset(pair[0].items()): pair for pair in pairs}
+    spellings = ([spell(polynomial.to_tree(side)) for side in pair] for pair in distinct.values())
+    return [(integrand, Row(integrand, answer, "algorithm-1")) for integrand, answer in spellings]

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.integration.expressions.numeric import float_leaf, float_step, in_basic_functions
 from core.integration.expressions.tree import Expr
-from core.integration.verification import verify
+from core.integration.verification import branch_points, verify
 
 # Far from the roots of small polynomials, and dense near 0, where many integrands have a narrow domain.
 _SIZES = np.array(
@@ -55,4 +55,5 @@ def is_right(integrand: Expr, antiderivative: Expr) -> bool:
         real = np.count_nonzero(np.isfinite(wanted))
         if np.count_nonzero(error > 0.1 * abs(wanted) + 1e-3) > 1 or not real:
             return False
-    return (agreeing == real >= 3) or verify(integrand, antiderivative)
+    covered = all(abs(point) < _SIZES[-1] for point in branch_points(integrand))
+    return bool(covered and agreeing == real >= 3) or verify(integrand, antiderivative)

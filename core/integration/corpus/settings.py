@@ -8,6 +8,7 @@ from core.workload import Settings, Stage
 
 Kind = Literal["polynomial", "elementary"]
 
+MAX_PAIRS = 20_000_000
 DATA_STAGE = "data"
 HELD_OUT = "textbook"
 """The split that a held-out table of integrals becomes."""
@@ -18,19 +19,19 @@ class CorpusSettings(Settings):
 
     corpus: Kind = "polynomial"
     """The generator, and the normal form that integrands are put in."""
-    train: int | None = Field(None, ge=1, le=20_000_000)
+    train: int | None = Field(default=None, ge=1, le=MAX_PAIRS)
     """By default 18,000 polynomial pairs, a million elementary ones, or all that a user's corpus has left."""
-    valid: int = Field(2_000, ge=1, le=100_000)
-    test: int = Field(2_000, ge=1, le=100_000)
-    seed: int = Field(0, ge=0)
+    valid: int = Field(default=2_000, ge=1, le=100_000)
+    test: int = Field(default=2_000, ge=1, le=100_000)
+    seed: int = Field(default=0, ge=0)
     textbook_skip: tuple[str, ...] = ()
     """Rows of the held-out table whose `source` starts with one of these are not scored."""
 
 
 class SympySettings(Settings):
-    seconds: float = Field(5.0, gt=0, le=3600)
+    seconds: float = Field(default=5.0, gt=0, le=3600)
     """CPU time for one integrand. Running out of it is a miss."""
-    items: int | None = Field(None, ge=0)
+    items: int | None = Field(default=None, ge=0)
     """Score only this many items of each split. All by default, and 0 leaves the baseline out."""
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from core.integration.corpus.settings import HELD_OUT
+from core.errors import InputError
+from core.integration.corpus.settings import HELD_OUT, MAX_PAIRS
 from core.integration.expressions.tree import Expr, Token, read_tokens, to_prefix, write_tokens
 
 SPLITS = ("train", "valid", "test", HELD_OUT)
@@ -42,12 +43,27 @@ def write_splits(folder: Path, splits: Mapping[str, Sequence[Row]]) -> None:
 
 
 def split_names(folder: Path) -> list[str]:
-    return [name for name in SPLITS if (folder / f"{name}.parquet").is_file()]
+    if names := [name for name in SPLITS if (folder / f"{name}.parquet").is_file()]:
+        return names
+    raise InputError(f"{folder} is not a corpus of integrals: it has no train.parquet")
+
+
+def read_parquet(path: Path) -> pa.Table:
+    try:
+        file = pq.ParquetFile(path)
+        if file.metadata.num_rows > MAX_PAIRS:
+            raise InputError(f"{path} has more than the limit of {MAX_PAIRS:,} rows")
+        return file.read()
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"cannot read {path} as Parquet: {error}") from error
 
 
 def load_table(folder: Path, split: str) -> pa.Table:
     """A split with the columns of `Row`, for work on whole columns."""
-    return pq.ParquetFile(folder / f"{split}.parquet").read()
+    table = read_parquet(path := folder / f"{split}.parquet")
+    if table.schema.names != list(Row._fields) or not table.num_rows:
+        raise InputError(f"{path} is not a split of a built corpus; `build --pairs` imports other files")
+    return table
 
 
 def load_split(folder: Path, split: str, limit: int | None = None) -> list[Pair]:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from core.errors import InputError
 from core.files import numbered_lines, read_table, read_text
+from core.integration.corpus.splits import read_parquet
 from core.integration.expressions.parser import MAX_LENGTH, NAMES, parse
 from core.integration.expressions.tree import Expr, from_prefix, read_tokens
 
@@ -33,6 +33,10 @@ class Integral(NamedTuple):
 
 def read_integrals(path: Path) -> list[Integral]:
     """A table with an `integrand` column, or a folder that holds the paper's two files."""
+    if path.name in (INTEGRANDS_FILE, ANTIDERIVATIVES_FILE):
+        raise InputError(
+            f"name the folder that holds {INTEGRANDS_FILE} and {ANTIDERIVATIVES_FILE}, not {path}"
+        )
     if path.is_dir():
         integrals = list(_paper_files(path))
     elif path.suffix.lower() == ".parquet":
@@ -79,10 +83,7 @@ def _paper_files(folder: Path) -> Iterator[Integral]:
 
 
 def _parquet_rows(path: Path) -> list[dict[str, str]]:
-    try:
-        table = pq.ParquetFile(path).read()
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"cannot read {path} as Parquet: {error}") from error
+    table = read_parquet(path)
     table = table.rename_columns([name.lower() for name in table.column_names])
     if "integrand" not in table.column_names:
         raise InputError(f"{path} needs the column integrand")

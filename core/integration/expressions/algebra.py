@@ -1,9 +1,9 @@
 """Sums of products with rational coefficients, kept in one canonical shape.
 
-A `Form` is a sorted tuple of terms, a term is a monomial with its coefficient, and a monomial is a sorted tuple
-of atoms with their rational exponents. Like terms and like factors are collected. Products of sums are not
-expanded: such a sum becomes a `group` atom, once its common factor and its denominators are taken out.
-Every rule keeps the value wherever the expression is real.
+A `Form` is a sorted tuple of terms, a term is a monomial with its coefficient, and a monomial is a sorted
+tuple of atoms with their rational exponents. Like terms and like factors are collected. Products of sums
+are not expanded: such a sum becomes a `group` atom, once its common factor and its denominators are taken
+out. Every rule keeps the value wherever the expression is real.
 """
 
 from collections.abc import Iterable

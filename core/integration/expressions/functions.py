@@ -1,7 +1,7 @@
 """Functions of forms, forms from trees, and substitution and differentiation that keep a form canonical.
 
-Only sin, cos, sinh and cosh are atoms: tan(u) is sin(u)/cos(u), and so on. exp(2x + 1) is exp(x)^2 exp(1), and
-u^v is exp(v log(u)). So the laws of powers are all that is needed to collect them.
+Only sin, cos, sinh and cosh are atoms: tan(u) is sin(u)/cos(u), and so on. exp(2x + 1) is exp(x)^2 exp(1),
+and u^v is exp(v log(u)). So the laws of powers are all that is needed to collect them.
 """
 
 from collections.abc import Callable

@@ -8,7 +8,7 @@ from core.integration.corpus.settings import Kind
 from core.integration.expressions import polynomial
 from core.integration.expressions.algebra import CACHE, HALF, WAVES, Atom, Form, Monomial, add, scale
 from core.integration.expressions.functions import from_tree
-from core.integration.expressions.polynomial import Rational, number_tree
+from core.integration.expressions.polynomial import Rational, number_tree, size
 from core.integration.expressions.tree import Expr, from_prefix, to_prefix
 from core.integration.verification import is_real_somewhere
 
@@ -16,7 +16,7 @@ Power = tuple[Expr, Rational]
 
 
 def normal_form(expr: Expr, kind: Kind) -> Expr:
-    """For `polynomial`, expanded by falling degree. For `elementary`, with like terms and factors collected."""
+    """`polynomial` expands by falling degree, and `elementary` collects like terms and factors."""
     try:
         normal = _expanded(expr) if kind == "polynomial" else _collected(expr)
     except ZeroDivisionError:
@@ -134,5 +134,5 @@ def _waves(monomial: Monomial) -> list[Power]:
         tangents = min(m, -n) if whole and m > 0 > n else max(m, -n) if whole and n > 0 > m else 0
         for names, exponent in (("sin csc", m - tangents), ("cos sec", n + tangents), ("tan cot", tangents)):
             if exponent:
-                powers.append(((names.split()[exponent < 0] + suffix, _inner(argument)), abs(exponent)))
+                powers.append(((names.split()[exponent < 0] + suffix, _inner(argument)), size(exponent)))
     return powers

@@ -3,6 +3,7 @@
 Both run a `Program`, in which equal subtrees are one step. Functions take their principal values.
 """
 
+from collections.abc import Callable
 from functools import cache
 from operator import add, mul, sub, truediv
 from typing import Any
@@ -13,8 +14,8 @@ import numpy as np
 from core.integration.expressions.tree import Expr
 
 _RECIPROCALS = {"cot": "tan", "sec": "cos", "csc": "sin", "coth": "tanh", "sech": "cosh", "csch": "sinh"}
-ARITHMETIC = {"+": add, "-": sub, "*": mul, "/": truediv, "^": pow}
-_CAN_CANCEL = {"+", "-", "sin", "cos", "tan", "log"}
+ARITHMETIC: dict[str, Callable[..., Any]] = {"+": add, "-": sub, "*": mul, "/": truediv, "^": pow}
+CAN_CANCEL = {"+", "-", "sin", "cos", "tan", "log"}
 _COSTLY_WHEN_LARGE = {"^", "exp", "sin", "cos", "tan", "sinh", "cosh", "tanh"}
 
 MAX_ARGUMENT_BITS = 64
@@ -117,7 +118,7 @@ class PreciseRun:
             if not self.context.isfinite(value):
                 raise ZeroDivisionError
             size = self.context.mag(value) if value else 0
-            if isinstance(step, tuple) and step[0] in _CAN_CANCEL and self._is_noise(size, step[1]):
+            if isinstance(step, tuple) and step[0] in CAN_CANCEL and self._is_noise(size, step[1]):
                 value, size = self.context.zero, 0
             if abs(size) > MAX_VALUE_BITS:
                 raise TooLarge

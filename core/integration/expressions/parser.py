@@ -79,7 +79,7 @@ def _names(letters: str, following: str) -> list[str]:
     if "".join(names) == letters:
         return [NAMES[name] for name in names]
     unknown = _NAME.sub("", letters)
-    if len(letters) > 1 and (following == "(" or len(unknown) > 1):
+    if following == "(" or len(unknown) > 1:
         raise InputError(f"unknown function {letters[:20]!r}")
     raise InputError(f"unknown variable {unknown!r}: write the expression in x alone")
 
@@ -151,9 +151,21 @@ class _Reader:
         else:
             expr = self.call() if self.next in _CALLS else self.operand()
             if self.take("^"):
-                expr = ("^", expr, self.factor())
+                expr = ("^", expr, self.exponent(expr))
         self.depth -= 1
         return expr
+
+    def exponent(self, base: Expr) -> Expr:
+        bracketed = self.next in CLOSERS
+        exponent = self.factor()
+        if (
+            self.next == "x"
+            and not bracketed
+            and isinstance(exponent, int)
+            and (base == "e" or isinstance(base, int))
+        ):
+            raise InputError("a power such as e^2x is ambiguous: write e^(2x) or e^2*x")
+        return exponent
 
     def operand(self) -> Expr:
         if opener := self.take(*CLOSERS):

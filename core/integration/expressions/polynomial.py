@@ -13,6 +13,7 @@ Polynomial: TypeAlias = dict[int, Rational]
 
 MAX_PRODUCTS = 10_000
 MAX_BITS = 4_000
+_LARGEST = 2**MAX_BITS
 
 
 class NotExpandable(ArithmeticError):
@@ -25,7 +26,7 @@ class _Hashed(Fraction):
     __slots__ = ("hashed",)
     hashed: int
 
-    def __hash__(self) -> int:
+    def __hash__(self) -> int:  # type: ignore[override]
         return self.hashed
 
 
@@ -58,6 +59,10 @@ def total(first: Rational, second: Rational) -> Rational:
     return quotient(top, first.denominator * second.denominator)
 
 
+def size(value: Rational) -> Rational:
+    return -value if value < 0 else value
+
+
 def bits(value: Rational) -> int:
     return max(value.numerator.bit_length(), value.denominator.bit_length())
 
@@ -87,30 +92,34 @@ def expand(expr: Expr, max_degree: int = 10**9) -> Polynomial:
 def add(first: Polynomial, second: Polynomial, times: Rational = 1) -> Polynomial:
     result = dict(first)
     for degree, coefficient in second.items():
-        result[degree] = total(result.get(degree, 0), product(times, coefficient))
-    return {degree: coefficient for degree, coefficient in result.items() if coefficient}
+        if summed := total(result.pop(degree, 0), product(times, coefficient)):
+            result[degree] = summed
+    return result
 
 
 def multiply(first: Polynomial, second: Polynomial) -> Polynomial:
     if len(first) * len(second) > MAX_PRODUCTS:
         raise NotExpandable
+    if second == {1: 1}:
+        return {degree + 1: coefficient for degree, coefficient in first.items()}
     result: Polynomial = {}
     for i, a in first.items():
         for j, b in second.items():
             result[i + j] = total(result.get(i + j, 0), product(a, b))
-    if max(map(bits, result.values()), default=0) > MAX_BITS:
-        raise NotExpandable
+    for coefficient in result.values():
+        if abs(coefficient.numerator) > _LARGEST or coefficient.denominator > _LARGEST:
+            raise NotExpandable
     return {degree: coefficient for degree, coefficient in result.items() if coefficient}
 
 
 def power(base: Polynomial, exponent: Rational) -> Polynomial:
-    if exponent.denominator != 1 or abs(exponent) > MAX_BITS or (exponent <= 0 and not base):
+    if exponent.denominator != 1 or abs(exponent.numerator) > MAX_BITS or (exponent <= 0 and not base):
         raise NotExpandable
     if exponent < 0:
         if base.keys() != {0}:
             raise NotExpandable
         base = {0: ratio(1, base[0])}
-    result = base if exponent else {0: 1}
+    result: Polynomial = base if exponent else {0: 1}
     for digit in f"{abs(exponent.numerator):b}"[1:]:
         result = multiply(result, result)
         if digit == "1":

@@ -21,7 +21,7 @@ class NoRule(ArithmeticError):
 
 
 class DeadEnd(Exception):
-    """A rule applied, but what it left can't be integrated. Other rules then seldom do better, and cost much."""
+    """A rule applied, but what it left can't be integrated. Other rules then seldom do better."""
 
 
 def term(monomial: Monomial) -> Form:

@@ -1,7 +1,7 @@
 """The search: linearity, then each rule in turn on each product, to a fixed depth.
 
-The first rule that succeeds gives the answer, so like integrands get like answers. Answers are not proofs: some
-rules hold on part of the domain only, and the corpus checks each pair.
+The first rule that succeeds gives the answer, so like integrands get like answers. Some rules hold on part
+of the domain only, so the corpus checks each pair.
 """
 
 from functools import lru_cache, partial
@@ -36,7 +36,7 @@ from core.integration.expressions.algebra import (
     subtract,
 )
 from core.integration.expressions.functions import slope
-from core.integration.expressions.polynomial import ratio
+from core.integration.expressions.polynomial import ratio, size
 from core.integration.expressions.tree import INVERSE
 
 MAX_DEPTH = 7
@@ -63,7 +63,7 @@ def integrate(form: Form, depth: int = MAX_DEPTH) -> Form:
 def _integrate_product(monomial: Monomial, depth: int) -> Form | None:
     if not split_x(monomial)[1]:
         return waves.power_rule(monomial)
-    if not depth or len(monomial) > 4 or any(abs(n) > 24 for base, n in monomial if base.name != "group"):
+    if not depth or len(monomial) > 4 or any(size(n) > 24 for base, n in monomial if base.name != "group"):
         return None
     for rule in RULES:
         try:
@@ -97,7 +97,7 @@ def sum_of_powers(monomial: Monomial, integrate: Integrate) -> Form | None:
 
 
 def split_radical(monomial: Monomial, integrate: Integrate) -> Form | None:
-    """sqrt(u^2 v) is u sqrt(v) times a sign, which is constant between branch points and can stand outside."""
+    """sqrt(u^2 v) is u sqrt(v) times a sign, which is constant in stretches and can stand outside."""
     for base, p in monomial:
         if base.name == "group" and type(p) is not int:
             factors, sign = factored(base.argument)

@@ -20,7 +20,7 @@ from core.integration.expressions.algebra import (
     scale,
 )
 from core.integration.expressions.functions import call
-from core.integration.expressions.polynomial import Polynomial, Rational, ratio
+from core.integration.expressions.polynomial import Polynomial, Rational, ratio, size
 
 Coefficients = tuple[Rational, Rational, Rational]
 
@@ -44,13 +44,13 @@ def _form(*falling: Rational) -> Form:
 
 
 def _root(value: Rational) -> Form:
-    return power(number(ratio(abs(value))), HALF)
+    return power(number(ratio(size(value))), HALF)
 
 
 @lru_cache(CACHE)
 def reduced(m: int, q: Coefficients, p: Rational) -> Form:
     a, b, c = q
-    if b * b == 4 * a * c or abs(m) + abs(p) > 10:
+    if b * b == 4 * a * c or abs(m) + size(p) > 10:
         raise NoRule
 
     def mix(*parts: tuple[Rational, int, Rational]) -> Form:

@@ -26,7 +26,7 @@ from core.integration.expressions.algebra import (
     scale,
 )
 from core.integration.expressions.functions import call
-from core.integration.expressions.polynomial import Polynomial, multiply, product, ratio, total
+from core.integration.expressions.polynomial import Polynomial, multiply, product, ratio, size, total
 
 MAX_DEGREE = 8
 
@@ -75,7 +75,8 @@ def partial_fractions(monomial: Monomial) -> tuple[Polynomial, list[PartialFract
         raise NoRule
     fractions = []
     for place, (factor, count) in enumerate(below.items()):
-        others, divisor = reduce(multiply, powers[place + 1 :], {0: 1}), _coefficients(factor)
+        others: Polynomial = reduce(multiply, powers[place + 1 :], {0: 1})
+        divisor = _coefficients(factor)
         inverse = _inverse(others, divisor)
         for k in range(count, 0, -1):
             part = _divide(multiply(top, inverse), divisor)[1]
@@ -131,7 +132,7 @@ def factors(form: Form) -> tuple[Form, ...]:
     """Linear and quadratic factors, and what is left. Floats suggest each, and exact division confirms it."""
     whole = _coefficients(form)
     degree = max(whole)
-    if degree > MAX_DEGREE or max(map(abs, whole.values())) > 10**6:
+    if degree > MAX_DEGREE or max(map(size, whole.values())) > 10**6:
         raise NoRule
     if degree == 1:
         return (form,)

@@ -27,7 +27,7 @@ from core.integration.expressions.algebra import (
     varies,
 )
 from core.integration.expressions.functions import call, compose, rewrite, slope
-from core.integration.expressions.polynomial import Rational, ratio
+from core.integration.expressions.polynomial import Rational, ratio, size
 
 _INVERSES = {"log": "exp", "exp": "log"} | {f"a{name}": name for name in (*WAVES, "tan", "tanh")}
 
@@ -39,6 +39,10 @@ def _change(monomial: Monomial, inner: Form, x: Form, integrate: Integrate) -> F
 
 def _is_linear(form: Form) -> bool:
     return [monomial for monomial, _ in form if varies(term(monomial))] == [X[0][0]]
+
+
+def _is_shifted(form: Form) -> bool:
+    return len(form) > 1 and _is_linear(form)
 
 
 def _invert(form: Form, value: Form = X) -> Form:
@@ -135,7 +139,7 @@ def _divided(monomial: Monomial, inner: Form, target: Atom, k: Rational, integra
 
 
 def inverse_substitution(monomial: Monomial, integrate: Integrate) -> Form | None:
-    """u = a radical, a logarithm, an inverse function or a linear form, from which x can be had again."""
+    """u = a radical, a logarithm or a linear form, from which x can be had again."""
     for inner, x in _invertible(monomial):
         with suppress(ArithmeticError):
             return _change(monomial, inner, x, integrate)
@@ -153,13 +157,12 @@ def _invertible(monomial: Monomial) -> Iterator[tuple[Form, Form]]:
                 yield lone(base, ratio(1, degree)), _solve(base.argument, lone(X_ATOM, degree))
             elif base.name == "log" and not any(other == base for other, _ in monomial):
                 yield lone(base), _invert(lone(base))
-            elif base.name != "exp" and _is_linear(base.argument) and len(base.argument) > 1:
-                if base.name != "group" or dict(monomial).get(base, 0) < 0:
-                    yield base.argument, _invert(base.argument)
+            elif _is_shifted(base.argument) and (base.name != "group" or dict(monomial).get(base, 0) < 0):
+                yield base.argument, _invert(base.argument)
 
 
 def _solve(form: Form, value: Form) -> Form:
-    """As `_invert`, for forms without a power of x, and also for a quotient of two linear forms."""
+    """As `_invert`, for forms without a high power of x, and also for a quotient of two linear forms."""
     monomial, weight = form[0]
     if len(form) == 1 and sorted(n for _, n in monomial) == [-1, 1]:
         top, bottom = (
@@ -169,7 +172,7 @@ def _solve(form: Form, value: Form) -> Form:
             raise NoRule
         above = subtract(scale(value, bottom.get(0, 0)), number(weight * top.get(0, 0)))
         return divide(above, subtract(number(weight * top[1]), scale(value, bottom[1])))
-    if any(base == X_ATOM and abs(n) > 1 for base, n in atoms(form)):
+    if any(base == X_ATOM and size(n) > 1 for base, n in atoms(form)):
         raise NoRule
     return _invert(form, value)
 

@@ -27,7 +27,7 @@ from core.integration.expressions.algebra import (
     varies,
 )
 from core.integration.expressions.functions import call, rewrite, slope
-from core.integration.expressions.polynomial import Rational, ratio
+from core.integration.expressions.polynomial import Rational, ratio, size
 
 
 def _sign(name: str) -> int:
@@ -104,7 +104,7 @@ def power_rule(monomial: Monomial) -> Form:
 def one_plus_wave(monomial: Monomial, integrate: Integrate) -> Form | None:
     """Powers of 1 + w, for w = sin, cos or their negatives, by a reduction formula."""
     base, p = monomial[0]
-    if len(monomial) > 1 or base.name != "group" or p.denominator > 2 or abs(p) > 4 or p == abs(int(p)):
+    if len(monomial) > 1 or base.name != "group" or p.denominator > 2 or size(p) > 4 or p == abs(int(p)):
         return None
     sign = -1 if type(p) is int and base.argument[0][1] == -1 else 1
     wave = subtract(scale(base.argument, sign), ONE)
