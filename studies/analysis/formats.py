@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from core.errors import InputError
@@ -115,14 +116,15 @@ def _jsonable(value: Any) -> Any:
 
 
 def _csv(rows: pa.Table) -> str:
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
+    lines: list[str] = []
+    # The writer quotes a carriage return only while its own lines end in one, so those are cut off after.
+    writer = csv.writer(SimpleNamespace(write=lines.append))
     writer.writerow(map(escaping.spreadsheet, rows.column_names))
     for row in _tuples(rows):
         writer.writerow(
             value if isinstance(value, float) else escaping.spreadsheet(_text(value)) for value in row
         )
-    return out.getvalue()
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
 def _json(rows: pa.Table) -> str:

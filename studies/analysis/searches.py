@@ -54,7 +54,7 @@ class Search:
 
 
 def load(store: Store, manifest: Manifest) -> list[Search]:
-    if not any(arm.role == "trial" for arm in manifest.arms):
+    if not manifest.searches:
         return []
     from studies.search.history import optuna_studies
 

@@ -1,8 +1,8 @@
 """A TensorBoard log folder that follows the store.
 
-STUDY/ARM/seed-N          settings and final scores; with one stage, its curves too
-STUDY/ARM/seed-N/STAGE    curves and samples, where there are several stages
-STUDY/ARM/mean[/STAGE]    the mean curves
+STUDY/ARM/seed-N/STAGE    a run's curves and samples
+STUDY/ARM/mean/STAGE      the mean curves
+STUDY/ARM/seed-N          settings and final scores; with only one stage, they are in that run's folder
 """
 
 import shutil
@@ -37,7 +37,7 @@ class Written:
     """What one arm's folder holds."""
 
     session: bytes
-    staged: bool
+    only_stage: str | None
     runs: list[Run] = field(default_factory=list)
     series: events.Series = field(default_factory=events.Series)
     seeds: set[int] = field(default_factory=set)
@@ -62,18 +62,17 @@ class Mirror:
             settings, metrics = self._describe(db, names)
         numeric = hparams.numeric_keys(settings.values())
         self._write_schema(hparams.schema(numeric, metrics))
-        staged = {
-            name: len({r.stage for key in runs if key[0] == name for r in runs[key]}) > 1 for name in names
-        }
         for key in self._arms.keys() - runs.keys():
             self._delete(key)
         behind: dict[str, dict[str, list[Run]]] = defaultdict(dict)
         for key in filter(runs.__contains__, settings):
             session = hparams.session("/".join(key), settings[key], numeric)
-            fresh = Written(session.SerializeToString(deterministic=True), staged[key[0]])
+            stages = {run.stage for run in runs[key]}
+            only_stage = stages.pop() if len(stages) == 1 else None
+            fresh = Written(session.SerializeToString(deterministic=True), only_stage)
             written = self._arms.setdefault(key, fresh)
             replaced = {run.run_id for run in written.runs} - {run.run_id for run in runs[key]}
-            if replaced or (written.session, written.staged) != (fresh.session, fresh.staged):
+            if replaced or (written.session, written.only_stage) != (fresh.session, fresh.only_stage):
                 self._delete(key)
             elif written.runs != runs[key] or any(run.status == "running" for run in runs[key]):
                 behind[key[0]][key[1]] = runs[key]
@@ -107,8 +106,8 @@ class Mirror:
         shutil.rmtree(self.folder.joinpath(*map(events.folder_name, key)), ignore_errors=True)
 
     def _path(self, key: tuple[str, str], seed: int | None, stage: str | None = None) -> Path:
-        names = [*key, "mean" if seed is None else f"seed-{seed}"]
-        names += [stage] if stage is not None and self._arms[key].staged else []
+        stage = stage or self._arms[key].only_stage
+        names = [*key, "mean" if seed is None else f"seed-{seed}", *([stage] if stage else [])]
         return self.folder.joinpath(*map(events.folder_name, names))
 
     def _catch_up(self, study: str, arms: dict[str, list[Run]]) -> None:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pyarrow as pa
@@ -31,8 +32,10 @@ def serve(store: Store, study: str | None, port: int | None) -> None:
         mirror = Mirror(store, study, Path(folder))
         seconds = _refresh(mirror)
         try:
-            print(f"TensorBoard is at {_launch(folder, port)} (Ctrl-C stops it)", flush=True)
+            url = _launch(folder, port)
+            print(f"TensorBoard is at {url} (Ctrl-C stops it)", flush=True)
             while True:
+                _wake_projector(url)
                 time.sleep(max(REFRESH_SECONDS, 4 * seconds))
                 seconds = _refresh(mirror)
         finally:
@@ -51,6 +54,12 @@ def _refresh(mirror: Mirror) -> float:
     except (OSError, DamagedFileError, pa.ArrowException) as error:
         log.warning("the store can't be read just now: %s", error)
     return min(time.process_time() - start, 15)
+
+
+def _wake_projector(url: str) -> None:
+    """The projector looks for embeddings only when asked, and a page that asks first gets no tab for it."""
+    with contextlib.suppress(OSError):
+        build_opener(ProxyHandler({})).open(f"{url}data/plugins_listing", timeout=5).close()
 
 
 def _launch(folder: str, port: int | None) -> str:

@@ -1,0 +1,94 @@
+import re
+from itertools import product
+
+import numpy as np
+import optuna
+import pytest
+from ruamel.yaml import YAML
+
+from studies.analysis import searches
+from studies.report.page import render
+from studies.store.manifest import Arm, Provenance
+from tests.browser import chromium, console_errors
+from tests.stores import write_study
+
+NAMES = ["<script>", "a_b%c&", "=1+1", 'x"; DROP', "../x", "_$a^$</svg>"]
+SPEC = {"name": "</title><script>", "variants": {"plain": {}, "big": {"model.ff": 4000}}}
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    rng, grid = np.random.default_rng(0), {"<b>": NAMES[:3], "size": [1, 2]}
+    cells = [dict(zip(grid, cell, strict=True)) for cell in product(*grid.values())]
+    arms = [Arm(name=name, grid=cell, seeds=[0, 1, 2]) for name, cell in zip(NAMES, cells, strict=True)]
+    scores = {a.name: {s: {"<script>": rng.normal(a.grid["size"], 0.01)} for s in a.seeds} for a in arms}
+    scores["../x"][2] = "ValueError: <img src=x>"
+    curves = {
+        (a, s): [(t, "a_b%c&", rng.random() + 50 / t) for t in range(1, 40)] for a in scores for s in range(3)
+    }
+    manifest = {"grid": grid, "directions": {"<script>": "max"}, "spec": SPEC}
+    provenance = Provenance(
+        versions={"torch": "2.13"}, git_commit="c0ffee", data_hashes={"train.csv": "d16e57"}
+    )
+    path = tmp_path_factory.mktemp("store")
+    return render(
+        write_study(path, "<i>", scores, curves, arms=arms, provenance=provenance, **manifest), "<i>"
+    )
+
+
+def test_the_findings_name_what_was_planted(page):
+    findings = page[page.index('id="findings"') : page.index('id="results"')]
+    assert "3 of 5 differences" in findings
+    assert "are better" in findings
+    assert "size: 2 vs 1" in findings
+    assert "1 of the arms" in findings
+
+
+def test_the_page_refers_to_nothing_outside_itself(page):
+    assert all(target.startswith(("#", "data:")) for target in re.findall(r'(?:href|src)="([^"]*)"', page))
+    assert "<script" not in page
+
+
+def test_in_a_browser_all_is_drawn_and_names_are_text(page, tmp_path):
+    (tmp_path / "report.html").write_text(page)
+    with chromium() as browser:
+        browser.get((tmp_path / "report.html").as_uri())
+        assert console_errors(browser) == []
+
+        def find(selector):
+            return browser.find_elements("css selector", selector)
+
+        assert not find("script, img, h1 i")
+        assert [cell.text for cell in find("#results td:first-child")] == NAMES
+        assert set(NAMES[1:]) <= {label.text for label in find("#differences svg text")}
+        for section in ("differences", "grid", "curves"):
+            assert find(f"#{section} svg")[0].size["height"] > 100
+        assert "ValueError: <img src=x>" in find("#failures")[0].text
+        assert all(
+            fact in find("#repeat")[0].text for fact in ("torch 2.13", "c0ffee", "d16e57", "cpu on test")
+        )
+        spec = YAML(typ="safe").load(find("#repeat pre")[0].text)
+        assert spec == SPEC
+        assert list(spec["variants"]) == ["plain", "big"]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "sentence"),
+    [(None, "unfinished"), ("crash", "seeds failed"), ({"loss": 1.0}, "two seeds in common")],
+)
+def test_a_study_with_little_to_show_says_so(tmp_path, outcome, sentence):
+    curves = {("a", 0): [(0, "loss", float("nan"))], ("b", 0): [(0, "other", 1.0)]}
+    assert sentence in render(write_study(tmp_path, "s", {"a": {0: outcome}, "b": {0: outcome}}, curves), "s")
+
+
+def test_a_search_gets_its_history_importances_and_front(tmp_path, monkeypatch):
+    def objectives(trial):
+        rate = trial.suggest_float("rate", 1e-5, 1, log=True)
+        return rate, rate + (trial.suggest_categorical("kind", ["<b>", None]) is None)
+
+    study = optuna.create_study(directions=["minimize", "maximize"], sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(objectives, n_trials=12)
+    monkeypatch.setattr(searches, "load", lambda *_: [searches.describe("best", study)])
+    page = render(write_study(tmp_path, "s", {"best": {0: {"loss": 1.0}}}), "s")
+    for title in ("Pareto front in blue", "best so far", "What mattered to", "Trials by kind"):
+        assert title in page
