@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -145,7 +146,7 @@ def parse_table(text: str, required: Collection[str], source: object) -> list[Ro
     if header is None:
         raise InputError(f"{source} needs a header row with these columns: {', '.join(required)}")
     first, delimiter, names = header
-    if twice := [name for name in set(names) if name and names.count(name) > 1]:
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise line_error(source, first, f"the column {quoted(min(twice))} is there twice")
     body = "\n" * first + "".join(text.split("\n", first)[first:])
     rows = []

@@ -19,8 +19,8 @@ PLAIN_TERMS = re.compile(r"(?:(?:-?[1-9][0-9]{0,14}|0),)*+")
 # Tables often hold 5 as 5.0. Three zeros may be a thousand, and a leading zero the rest of 1,024.
 TERM = re.compile(r"([+-]?) ?(0|[1-9][0-9]*)(?:\.00?)?")
 SCIENTIFIC = re.compile(r"([+-]?[0-9])(?:\.([0-9]+))?[eE]\+?([0-9]{1,3})")
-THOUSANDS = re.compile(r"(?<![0-9])[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])")
-NAME = re.compile(r"""(?:"([^"]*)"|([^\W\d_][^,;\t:=]*)) *[,;\t:=]|([^\W\d_]\S*)(?:\s|$)""")
+THOUSANDS = re.compile(r"(?<![0-9])[0-9]{1,3}(?:,[0-9]{3}){1,5}(?![0-9])")
+NAME = re.compile(r"""(?:"([^"]*+)" *+|([^\W\d_][^,;\t:=]*+))[,;\t:=]|([^\W\d_]\S*)(?:\s|$)""")
 A_NUMBER = re.compile(r"([Aa][0-9]{6})(?: *[,;:=\t]| |$)")
 SPELLINGS = str.maketrans({"−": "-", "–": "-", "‐": "-", "…": "...", "\xa0": " ", "\u2009": " ", '"': ""})
 
@@ -100,7 +100,7 @@ def _thousands(text: str) -> str | None:
     """A term such as 1,024, in a list that has spaces after its other commas or quotes around this one."""
     found = THOUSANDS.search(text)
     spaced = ", " in text and not re.search(r",\S", THOUSANDS.sub("0", text))
-    in_quotes = re.search(r'"-?[0-9]{1,3}(,[0-9]{3})+"', text)
+    in_quotes = re.search(r'"-?[0-9]{1,3}(,[0-9]{3}){1,5}"', text)
     return found[0] if found and (spaced or in_quotes) else None
 
 

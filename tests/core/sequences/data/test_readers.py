@@ -56,9 +56,10 @@ def test_typed_lists(text):
         ("1.000; 2.000", "'1.000'"),
         ("1 000 2 000", "'000'"),
         ("1, ٢", "not a whole number"),
+        ("a" + " " * 500_000 + "1", "'a' is not"),
         ("1," * 1_000_002, "at most 1,000,000 terms"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_typed_lists(text, message):
     with pytest.raises(InputError, match=message):
