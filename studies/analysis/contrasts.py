@@ -65,8 +65,8 @@ def judge(scores: Scores, contrasts: Sequence[Contrast], metrics: Sequence[str])
     }
     needed = statistics.seeds_needed(estimates, adjusted)
     directions = {metric: scores.direction(metric) for metric in metrics}
-    for row, found, tied, seeds in zip(rows, records(figures), estimates.tied, needed.tolist(), strict=True):
-        row |= found
+    for row, own, tied, seeds in zip(rows, records(figures), estimates.tied, needed.tolist(), strict=True):
+        row |= own
         row["seeds_needed"] = int(seeds) if math.isfinite(seeds) else None
         row["verdict"], reason = _verdict(row, tied, directions[row["metric"]])
         row["reason"] = "; ".join(filter(None, [reason, row["reason"]])) or None
@@ -114,8 +114,8 @@ def _usable(present: np.ndarray) -> np.ndarray:
     Every seed must average the same groups, so a gap costs either its seed or its group: whichever keeps
     more of the runs.
     """
-    alive = present.any(axis=2)
-    seeds = present.any(axis=1)
+    alive = np.asarray(present.any(axis=2))
+    seeds = np.asarray(present.any(axis=1))
     whole_seeds = (present | ~alive[..., None]).all(axis=1) & seeds
     whole_groups = (present | ~seeds[:, None]).all(axis=2) & alive
     by_group = whole_groups.sum(axis=1) * seeds.sum(axis=1) > whole_seeds.sum(axis=1) * alive.sum(axis=1)

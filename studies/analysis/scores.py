@@ -137,7 +137,7 @@ def _values(db: DuckDBPyConnection, manifest: Manifest, seeds: list[int]) -> tup
     values = np.full((len(table), len(manifest.arms), len(seeds)), np.nan)
     for plane, *lists in zip(values, table["arms"], table["seeds"], table["numbers"], strict=True):
         arm_at, seed_at, numbers = (np.from_dlpack(items.values) for items in lists)
-        plane[arm_at, seed_at] = numbers
+        plane[arm_at.astype(int), seed_at.astype(int)] = numbers
     return table["metric"].to_pylist(), values
 
 

@@ -75,7 +75,9 @@ def _among_the_best(
     best = np.argmax(np.where(rivals, found.mean if direction == "max" else -found.mean, -np.inf))
     sizes = statistics.magnitude(values)
     behind = statistics.estimate(values - values[best], step, np.maximum(sizes, sizes[best]))
-    return rivals & ~(statistics.adjust(behind.p) <= statistics.ALPHA)
+    # Equal differences allow no paired test, but the arms' own intervals may still lie apart.
+    apart = behind.tied & (np.abs(behind.mean) > found.margin + found.margin[best])
+    return rivals & ~apart & ~(statistics.adjust(behind.p) <= statistics.ALPHA)
 
 
 def _sheets(

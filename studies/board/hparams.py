@@ -18,7 +18,7 @@ Settings = dict[str, Any]
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Settings:
-    flat = {}
+    flat: Settings = {}
     for key, value in settings.items():
         nested = isinstance(value, dict) and value
         flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}

@@ -84,7 +84,8 @@ class Mirror:
     ) -> tuple[dict[tuple[str, str], hparams.Settings], list[str]]:
         """Each arm's settings, and the metrics with the primary ones first."""
         metrics = [name for (name,) in db.execute("SELECT DISTINCT metric FROM scores ORDER BY 1").fetchall()]
-        settings, primary = {}, []
+        settings: dict[tuple[str, str], hparams.Settings] = {}
+        primary = []
         for name in names:
             manifest = self.store.manifest(name)
             configs = db.execute("SELECT DISTINCT arm, config FROM runs WHERE study = ? ORDER BY ALL", [name])

@@ -17,7 +17,7 @@ class _WithoutPandas:
 @contextlib.contextmanager
 def lean() -> Iterator[None]:
     finder = _WithoutPandas()
-    sys.meta_path.insert(0, finder)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, finder)
     # The collector would keep searching the modules and rows that pile up, none of which is garbage.
     gc.disable()
     try:
@@ -25,4 +25,4 @@ def lean() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-        sys.meta_path.remove(finder)  # type: ignore[arg-type]
+        sys.meta_path.remove(finder)

@@ -18,7 +18,7 @@ def findings(
     return [
         *_differences(compared),
         *_effects([row for row in effects if row["significant"]]),
-        *(_search(search) for search in searched if search.front),
+        *(_search(search, scores) for search in searched if search.front),
         *_gaps(scores),
         *scores.cautions,
     ]
@@ -64,6 +64,9 @@ def _differences(rows: Sequence[Row]) -> Iterator[str]:
         yield f"On {metric}, {'; '.join(parts)}."
     if len(by_metric) > MOST_METRICS:
         yield f"Arms also differ on {wording.listing([metric for (metric,) in by_metric][MOST_METRICS:])}."
+    if tied := [row for row in rows if row["n"] > 1 and row["p"] is None and row["delta"]]:
+        named = [f"“{row['arm']}” on {row['metric']} ({_size(row)})" for row in tied]
+        yield f"The same difference in every seed allows no test: {wording.listing(named, MOST_NAMED)}."
     if within_reach := [row for row in rows if row["seeds_needed"]]:
         row = min(within_reach, key=lambda row: row["p"])
         yield (
@@ -84,17 +87,16 @@ def _effects(rows: Sequence[Row]) -> Iterator[str]:
         yield f"{openings[kind].format(metric)}: {_named(found, 'term')}."
 
 
-def _search(search: Search) -> str:
+def _search(search: Search, scores: Scores) -> str:
     trials = wording.count(len(search.trials), "finished trial")
     if len(search.objectives) > 1:
         return f"The search for “{search.arm}” has {len(search.front)} of its {trials} on the Pareto front."
-    (objective,), best = search.objectives, search.front[0]
+    winners = {arm.trial for arm in scores.manifest.arms if arm.name == search.arm}
+    winner = next((trial for trial in search.trials if trial.number in winners), None)
+    best, verb = (winner, "chose") if winner else (search.front[0], "is led by")
     settings = ", ".join(f"{key} = {wording.setting(value)}" for key, value in best.params.items())
-    sentence = (
-        f"The search for “{search.arm}” scored best on {objective} in trial-{best.number} ({settings}), "
-        f"among {trials}."
-    )
-    shares = search.importances[objective]
+    sentence = f"Of {trials}, the search for “{search.arm}” {verb} trial-{best.number} ({settings})."
+    (shares,) = search.importances.values()
     return sentence + (f" The setting that mattered most is {next(iter(shares))}." if len(shares) > 1 else "")
 
 

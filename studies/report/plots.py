@@ -71,7 +71,7 @@ def heat_map(
     mesh = axes.pcolormesh(means, cmap=colours, vmin=middle - reach, vmax=middle + reach, edgecolor="white")
     digits = int(np.clip(1 - np.floor(np.log10(noise or reach / 5)), 0, 6))
     for (row, column), mean in np.ndenumerate(means if means.size <= 100 else []):
-        dark = np.isfinite(mean) and sum(mesh.to_rgba(mean)[:3]) < 1.7  # type: ignore[arg-type]
+        dark = np.isfinite(mean) and sum(mesh.to_rgba(mean)[:3]) < 1.7
         text = "–" if np.isnan(mean) else f"{mean:.{digits}f}" if abs(mean) < 1e6 else f"{mean:.2g}"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color="white" if dark else INK)
     for axis, key, levels in ((axes.yaxis, down, rows), (axes.xaxis, across, columns)):
@@ -127,6 +127,7 @@ def setting(axes: Axes, search: Search, key: str) -> None:
     ]
     settings, values = (list(part) for part in zip(*tried, strict=True))
     if all(type(value) in (int, float) for value in settings):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=all(type(value) is int for value in settings)))
         fit_scale(axes.xaxis, min(settings), max(settings))
     else:
         settings = [label(wording.level(value), 16) for value in settings]

@@ -14,7 +14,7 @@ from studies.store.manifest import Manifest
 EVERY_RUN = "(FROM runs UNION ALL BY NAME FROM preparations)"
 
 
-def failures(db: DuckDBPyConnection) -> list[tuple[str, str]]:
+def failures(db: DuckDBPyConnection) -> list[tuple[str, list[str]]]:
     """Each cause, with the runs that it stopped."""
     rows = db.execute(
         f"SELECT error, arm, seed, stage FROM {EVERY_RUN} WHERE status = 'failed' ORDER BY arm, seed, stage"
@@ -22,7 +22,7 @@ def failures(db: DuckDBPyConnection) -> list[tuple[str, str]]:
     causes = defaultdict(list)
     for error, arm, seed, stage in rows.fetchall():
         causes[error].append(f"{arm}/{stage}" if seed is None else f"{arm}/seed-{seed}/{stage}")
-    return [(error, wording.listing(runs, 12)) for error, runs in causes.items()]
+    return list(causes.items())
 
 
 def compute(db: DuckDBPyConnection) -> Sheet:
@@ -43,7 +43,7 @@ def compute(db: DuckDBPyConnection) -> Sheet:
 
 def _duration(seconds: float) -> str:
     size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
-    return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds / size:,.{2 if seconds < 1 else 1}f} {unit}"
 
 
 def provenance(db: DuckDBPyConnection, manifest: Manifest) -> dict[str, str]:

@@ -59,6 +59,11 @@ def test_the_table_marks_the_best_and_all_that_cant_be_told_from_it(tmp_path):
     ]
 
 
+def test_a_large_equal_difference_is_not_among_the_best(tmp_path):
+    values = {"base": [0.21, 0.223, 0.234], "near": [0.211, 0.224, 0.235], "far": [0.51, 0.523, 0.534]}
+    assert results(tmp_path, values).table()["best"].to_pylist() == [True, True, False]
+
+
 def test_ties_and_single_seeds_get_no_p_value(tmp_path):
     values = {"base": [0.97, 0.98, 0.99], "up": [0.98, 0.99, 1.0], "twin": [0.97, 0.98, 0.99], "one": [0.5]}
     rows = by_arm(results(tmp_path, values).compare())
