@@ -1,9 +1,7 @@
-"""`ablata data`: build, inspect, import and download sequences."""
+"""`ablata data`: build, inspect, import and download sequences, and the group for integrals."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +11,7 @@ from core.errors import InputError
 from studies.analysis.formats import Format, write
 from studies.cli import data_integrals
 from studies.cli.output import FormatOption
+from studies.cli.progress_bar import progress_bar
 
 if TYPE_CHECKING:
     from core.sequences.data.makeup import Rows
@@ -51,7 +50,7 @@ def build(
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"--{problem['loc'][0]}: {problem['msg']}") from error
-    with replacing(_parquet_path(output)) as partial, _progress("Building") as progress:
+    with replacing(_parquet_path(output)) as partial, progress_bar("Building") as progress:
         corpus = build_corpus(settings, threads, progress)
         write_corpus(corpus, partial)
     _show(corpus_makeup([corpus]), format)
@@ -113,7 +112,7 @@ def download(
     from core.sequences.data.download import download_stripped
     from core.sequences.data.makeup import entries_makeup
 
-    with _progress("Downloading") as progress:
+    with progress_bar("Downloading") as progress:
         entries = download_stripped(url, output, progress)
     typer.echo(f"Saved {output}. Data: {OEIS_CREDIT}.", err=True)
     _show(entries_makeup(entries), format)
@@ -124,17 +123,6 @@ def _parquet_path(output: Path) -> Path:
     if output.suffix.lower() != ".parquet":
         raise InputError(f"the output is Parquet, so its name must end in .parquet: {output}")
     return output
-
-
-@contextmanager
-def _progress(description: str) -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(description, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def _show(rows: Rows, format: Format | None) -> None:
