@@ -149,7 +149,10 @@ def _domain(integrand: Expr, cuts: tuple[float, ...]) -> np.ndarray:
 @lru_cache(256)
 def _real_points(expr: Expr, cuts: tuple[float, ...]) -> np.ndarray:
     points = _points_around(cuts)
-    return points[~np.isnan(float_values(expr, points))]
+    values = float_values(expr, points)
+    real = ~np.isnan(values)
+    # sqrt(-1/cosh(x)) isn't real where the quotient underflows, though floats say so.
+    return points[real] if real.all() or values[np.isfinite(values)].any() else points[:0]
 
 
 def _points_around(cuts: tuple[float, ...]) -> np.ndarray:

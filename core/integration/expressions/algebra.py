@@ -50,6 +50,8 @@ class Atom(str):
 
 @lru_cache(CACHE)
 def atom(name: str, argument: Form = ()) -> Atom:
+    if any(bits(n) > MAX_BITS for monomial, weight in argument for _, n in (*monomial, ("", weight))):
+        raise NotExpandable
     depends = name == "x" or varies(argument)
     made = Atom(f"{depends:d}{_RANKS.get(name, 6)}{name}{argument[::-1]}")
     if len(made) > MAX_SPELLING:

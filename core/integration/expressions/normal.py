@@ -9,7 +9,7 @@ from core.integration.expressions import polynomial
 from core.integration.expressions.algebra import CACHE, HALF, WAVES, Atom, Form, Monomial, add, scale
 from core.integration.expressions.functions import from_tree
 from core.integration.expressions.polynomial import Rational, number_tree, size
-from core.integration.expressions.tree import Expr, from_prefix, to_prefix
+from core.integration.expressions.tree import MAX_DIGITS, Expr, from_prefix, to_prefix
 from core.integration.verification import is_real_somewhere
 
 Power = tuple[Expr, Rational]
@@ -21,9 +21,11 @@ def normal_form(expr: Expr, kind: Kind) -> Expr:
         normal = _expanded(expr) if kind == "polynomial" else _collected(expr)
     except ZeroDivisionError:
         raise InputError("the expression is undefined: it divides by zero or takes log(0)") from None
-    except (polynomial.NotExpandable, RecursionError):
+    except (ArithmeticError, RecursionError):
         raise InputError("the expression is too large to simplify") from None
     tokens = to_prefix(normal)
+    if any(isinstance(token, int) and abs(token) >= 10 ** (MAX_DIGITS - 1) for token in tokens):
+        raise InputError(f"the expression is too large: it gives a number of {MAX_DIGITS} digits or more")
     return from_prefix(tokens)  # which refuses a tree that has grown too deep
 
 

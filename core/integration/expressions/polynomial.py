@@ -13,7 +13,6 @@ Polynomial: TypeAlias = dict[int, Rational]
 
 MAX_PRODUCTS = 10_000
 MAX_BITS = 4_000
-_LARGEST = 2**MAX_BITS
 
 
 class NotExpandable(ArithmeticError):
@@ -106,9 +105,8 @@ def multiply(first: Polynomial, second: Polynomial) -> Polynomial:
     for i, a in first.items():
         for j, b in second.items():
             result[i + j] = total(result.get(i + j, 0), product(a, b))
-    for coefficient in result.values():
-        if abs(coefficient.numerator) > _LARGEST or coefficient.denominator > _LARGEST:
-            raise NotExpandable
+    if sum([c.numerator.bit_length() + c.denominator.bit_length() for c in result.values()]) > 3 * MAX_BITS:
+        raise NotExpandable
     return {degree: coefficient for degree, coefficient in result.items() if coefficient}
 
 

@@ -33,6 +33,7 @@ EVERY = int(os.environ.get("ABLATA_TEXTBOOK_EVERY", 40))
         ("1/sqrt(1 - (1000x - 5000)^2)", "asin(1000x - 5000)/1000"),
         ("sqrt(x/(1 - x))", "asin(sqrt x) - sqrt(x) sqrt(1 - x)"),
         ("x/sqrt(-1 - x^2)", "-sqrt(-1 - x^2)"),
+        ("sinh(x)/sqrt(-cosh x)", "-2 sqrt(-cosh x)"),
         ("x^x (1 + ln x)", "x^x"),
         ("cos x", "sin x + sin(pi)"),
         ("exp(x) sech(exp x)", "atan(sinh(exp x))"),
@@ -92,10 +93,10 @@ WRONG = {
         ("x", "x^9^9^9^9"),
         ("x", "(x + 1)^9^9"),
         ("x", "(1/9)^9^9^9"),
-        ("x", "sin(9^9^9 x)"),
+        ("x", "sin(9^9^9*x)"),
         ("x", "exp(" * 30 + "9x" + ")" * 30),
         ("x", "((((x + 9)^99)^99)^99)^99"),
-        ("9^9^9^9", "9^9^9^9 x"),
+        ("9^9^9^9", "9^9^9^9*x"),
     ],
 }
 
@@ -144,7 +145,7 @@ def test_the_textbook_table():
         options = list(changes(answer))
         random.shuffle(options)
         changed = (tree for tree in map(from_prefix, options) if matters(integrand, answer, tree))
-        if verify(integrand, next(changed, ("*", -1, answer))):
+        if verify(integrand, next(changed, ("+", answer, "x"))):
             fooled.append(row.line)
     print(f"{len(rows)} rows; refused lines {refused}; accepted after a change {fooled}")
     assert len(refused) <= 0.005 * len(rows)

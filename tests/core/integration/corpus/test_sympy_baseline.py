@@ -7,7 +7,7 @@ from core.integration.expressions.parser import parse
 from tests.fakes import FakeRun
 
 x = sympy.Symbol("x")
-ENDLESS = "9^9^9^9 x"
+ENDLESS = "9^9^9^9*x"
 
 
 def test_a_stuck_item_is_a_miss_and_the_rest_are_scored(tmp_path):
