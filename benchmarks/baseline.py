@@ -23,6 +23,7 @@ class Job:
     contender: str
     device: str
     folder: str
+    cores: int
     slots: int
     """Trials at a time."""
     runs: int
@@ -77,11 +78,13 @@ def run_study(job: Job) -> list[dict[str, float]]:
             "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
             "TUNE_MAX_PENDING_TRIALS_PG": str(job.slots),
         }
+        # Tune runs a trial in a thread, whose own malloc arena would hand large blocks back at each step.
+        os.environ["MALLOC_ARENA_MAX"] = "1"
     if job.work == EMPTY:
         function, space = empty_trial, {"run": list(range(job.runs))}
     else:
         work = WORKS[job.work]
-        work.build_corpus(Path(job.folder, "corpus"), threads=os.cpu_count() or 1)
+        work.build_corpus(Path(job.folder, "corpus"), threads=job.cores)
         runs = list(product(range(job.runs), range(len(work.values))))[: job.runs]
         function, space = training_trial, {"job": [vars(job)], "run": runs}
     with local_cluster():

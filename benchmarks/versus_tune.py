@@ -47,10 +47,10 @@ def timed(command: list, folder: Path) -> tuple[float, str]:
     """Each study gets empty compiler caches, so that it pays for what it compiles."""
     caches = {"TRITON_CACHE_DIR": str(folder / "triton"), "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor")}
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    # Ray counts the machine's cores, not those that `taskset` allows.
+    settings = {"PYTHONPATH": path, "RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": cores()})}
     start = time.perf_counter()
-    done = subprocess.run(
-        command, capture_output=True, text=True, env=os.environ | caches | {"PYTHONPATH": path}
-    )
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | caches | settings)
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
     return time.perf_counter() - start, done.stdout
@@ -85,7 +85,9 @@ def run_baseline(job: Job) -> tuple[float, list[dict]]:
 
 def time_empty_baseline(contender: str, options: argparse.Namespace, folder: Path) -> Timing:
     runs = min(options.empty_runs, options.stock_empty_runs) if contender == "stock" else options.empty_runs
-    seconds, trials = run_baseline(Job(EMPTY, contender, "cpu", str(folder), cores(), runs, 0, False))
+    seconds, trials = run_baseline(
+        Job(EMPTY, contender, "cpu", str(folder), cores(), cores(), runs, 0, False)
+    )
     if runs == options.empty_runs:
         return Timing(seconds)
     ends = sorted(trial["ended"] for trial in trials)
@@ -101,7 +103,7 @@ def time_baseline(name: str, contender: str, options: argparse.Namespace, folder
     sampled = 0 < options.sample_steps < steps
     sizes = (max(slots, arms), options.sample_steps) if sampled else (runs, steps)
     seconds, trials = run_baseline(
-        Job(name, contender, "cuda" if GPU else "cpu", str(folder), slots, *sizes, sampled)
+        Job(name, contender, "cuda" if GPU else "cpu", str(folder), cores(), slots, *sizes, sampled)
     )
     if not sampled:
         return Timing(

@@ -47,7 +47,7 @@ class Layout:
     @cached_property
     def _places(self) -> Tensor:
         """[T]: each packed row's place in the flattened batch. Filler takes places of padding, each once."""
-        return self.keep.flatten().argsort(descending=True, stable=True)[: self.tokens]
+        return self.keep.flatten().byte().argsort(descending=True, stable=True)[: self.tokens]
 
     def pack(self, padded: Tensor) -> Tensor:
         """[B, L, ...] to [T, ...]. Filler holds whatever the padding held, which must be finite."""

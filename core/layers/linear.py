@@ -20,7 +20,7 @@ class MLP(nn.Module):
     def __init__(self, sizes: Sequence[int]) -> None:
         super().__init__()
         self.hidden = nn.ModuleList(Linear(*pair) for pair in pairwise(sizes[:-1]))
-        self.output = nn.Linear(*sizes[-2:])
+        self.output = nn.Linear(sizes[-2], sizes[-1])
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in self.hidden:

@@ -88,8 +88,8 @@ class Decoder(_Stack):
         """[T, D] to [T, D], in float32. Each token sees the earlier ones, and its source's memory."""
         noise = self.dropout.noise(x.device)
         own, across = Sight(layout, layout, causal=True), Sight(layout, memory_layout)
-        if torch.is_autocast_enabled(x.device.type):
-            memory = memory.to(torch.get_autocast_dtype(x.device.type))  # Once, not once a block.
+        if x.is_cuda and torch.is_autocast_enabled("cuda"):
+            memory = memory.to(torch.get_autocast_dtype("cuda"))  # Once, not once a block.
         stream = x.float()
         x = self.entry_norm(stream)
         for block in self.blocks:

@@ -9,7 +9,7 @@ import random
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ from core.workload import Metrics, Steps
 
 STEPS_IN_A_TURN = 8
 """Swapping random states takes longer than launching a step, so a turn covers several."""
+MOST_STREAMS = 32
+"""PyTorch has no more. Runs can't share one: destroying a graph frees its stream's cuBLAS workspace."""
 TURNS_AHEAD = 2
 """Enough to keep a stream busy, and few enough that progress and requests to stop stay up to date."""
 
@@ -29,6 +31,8 @@ def side_by_side(
 ) -> Iterator[tuple[int, Metrics | BaseException]]:
     """Advance the runs in turn. Yields each one's index with its metrics or its exception, as it ends."""
     place = torch.device(device)
+    if place.type == "cuda" and len(starts) > MOST_STREAMS:
+        raise ValueError(f"a pack on a GPU holds at most {MOST_STREAMS} runs, not {len(starts)}")
     lane = _CudaLane if place.type == "cuda" else _Lane
     lanes = dict(enumerate(lane(start, seed, place) for start, seed in zip(starts, seeds, strict=True)))
     try:
@@ -37,10 +41,21 @@ def side_by_side(
                 for index in list(lanes):
                     if lanes[index].ready() and (outcome := lanes[index].take_turn()) is not None:
                         lanes.pop(index).close()
+                        if isinstance(outcome, torch.OutOfMemoryError):
+                            _free_memory(place)
                         yield index, outcome
     finally:
         while lanes:
             lanes.popitem()[1].close()
+        _free_memory(place)
+
+
+def _free_memory(device: torch.device) -> None:
+    """It stalls the whole device, so it isn't done each time a run ends."""
+    if device.type == "cuda":
+        gc.collect()
+        with suppress(torch.AcceleratorError):
+            torch.cuda.empty_cache()
 
 
 class _Lane:
@@ -102,15 +117,17 @@ class _CudaLane(_Lane):
         self._unfinished_turns: deque[torch.cuda.Event] = deque()
 
     def ready(self) -> bool:
-        while self._unfinished_turns and self._unfinished_turns[0].query():
-            self._unfinished_turns.popleft()
+        try:
+            while self._unfinished_turns and self._unfinished_turns[0].query():
+                self._unfinished_turns.popleft()
+        except torch.AcceleratorError:
+            return True
         return len(self._unfinished_turns) < TURNS_AHEAD
 
     def close(self) -> None:
         super().close()
-        self._stream.synchronize()
-        gc.collect()
-        torch.cuda.empty_cache()
+        with suppress(torch.AcceleratorError):  # A kernel's fault reaches each run through its own turn.
+            self._stream.synchronize()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -94,3 +94,15 @@ def test_decoding_with_a_reordered_cache_equals_the_whole_pass(pre_norm, beams):
 def test_heads_must_divide_the_width():
     with pytest.raises(InputError, match="5 heads don't divide the width 24"):
         Encoder(**SIZES | {"heads": 5}, dropout=0.0)
+
+
+def test_off_the_host_nothing_reads_a_tensor_back():
+    """The meta device has shapes but no values, so whatever would wait for a GPU raises there."""
+    encoder, decoder = (stack.to("meta") for stack in stacks(True, dropout=0.1))
+    lengths = torch.empty(3, dtype=torch.int64, device="meta")
+    source, target = Layout(lengths, 7), Layout(lengths, 6, capacity=16)
+    x, y = torch.empty(3, 7, 24, device="meta"), torch.empty(3, 6, 24, device="meta")
+    output = decoder(target.pack(y), target, encoder(source.pack(x), source), source)
+    target.unpack(output).sum().backward()
+    assert output.shape == (16, 24)
+    assert all(weight.grad is not None for weight in encoder.parameters())
