@@ -51,9 +51,10 @@ def is_right(integrand: Expr, antiderivative: Expr) -> bool:
         if not around.ndim:
             return False
         error = abs((around[: len(POINTS)] - around[len(POINTS) :]) / (2 * STEP) - wanted)
-        agreeing = np.count_nonzero(error <= 1e-5 * abs(wanted))
+        excess = error - 1e-5 * abs(wanted)
+        agreeing, within_rounding = np.count_nonzero(excess < 0), np.count_nonzero(excess < 1e-7)
         real = np.count_nonzero(np.isfinite(wanted))
         if np.count_nonzero(error > 0.1 * abs(wanted) + 1e-3) > 1 or not real:
             return False
     covered = all(abs(point) < _SIZES[-1] for point in branch_points(integrand))
-    return bool(covered and agreeing == real >= 3) or verify(integrand, antiderivative)
+    return bool(covered and agreeing >= 3 and within_rounding == real) or verify(integrand, antiderivative)
