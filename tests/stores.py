@@ -14,7 +14,7 @@ from studies.store.store import PlannedRun, Store
 def write_study(path, name, scores, curves=None, files=None, baselines=None, arms=None, **manifest):
     """Write a one-stage study and give its store.
 
-    scores: {arm: {seed: metrics}}; in place of metrics, an error's text fails the run and None leaves it pending.
+    scores: {arm: {seed: metrics}}; an error's text in their place fails the run, and None leaves it.
     curves: {(arm, seed): [(step, metric, value)]}. files: {(arm, seed): {name: bytes}}.
     baselines: {method: metrics}. arms: a list of Arm, where names aren't enough.
     Other keywords are fields of the Manifest.

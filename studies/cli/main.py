@@ -30,6 +30,8 @@ COMMANDS: dict[str, str] = {
     "report": "report:report",
     "board": "board:board",
 }
+TAKE_MATHS = ("sequence", "integrate")
+"""Their argument may begin with a minus."""
 
 
 def build_app() -> typer.Typer:
@@ -46,7 +48,7 @@ def build_app() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, context_settings={"ignore_unknown_options": name in TAKE_MATHS})(command)
     return app
 
 

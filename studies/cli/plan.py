@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from studies.cli.lean import lean
 from studies.cli.options import DEFAULT_STORE, AcceptStaleOption, SetOption, StoreOption, StudySource
 from studies.cli.output import FormatOption
 
@@ -9,6 +10,7 @@ MOST_ARMS = 3
 MOST_REASONS = 20
 
 
+@lean()
 def plan(
     study: StudySource,
     changes: SetOption = None,

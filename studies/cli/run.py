@@ -1,10 +1,12 @@
 """`run`: compute what is missing, and print the table."""
 
+import contextlib
 import sys
 from typing import Annotated
 
 import typer
 
+from studies.cli.lean import lean
 from studies.cli.options import DEFAULT_STORE, AcceptStaleOption, SetOption, StoreOption, StudySource
 
 
@@ -18,16 +20,17 @@ def run(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Compute what the store lacks of a study, then print its table."""
-    from studies.cli.table import print_table
-    from studies.execution.session import Session
-    from studies.spec.loading import load_study
-    from studies.store.store import Store
+    with lean():
+        from studies.cli.table import print_table
+        from studies.execution.session import Session
+        from studies.spec.loading import load_study
+        from studies.store.store import Store
 
-    loaded, opened = load_study(study, changes or ()), Store(store)
-    summary = Session(loaded, opened, accept_stale).run(address)
-    print(summary, file=sys.stderr)
-    if summary.interrupted:
-        raise typer.Exit(130)
-    if summary.computed or summary.reused:
-        print_table(opened, loaded.spec.name)
-    raise typer.Exit(1 if summary.failed else 0)
+        loaded, opened = load_study(study, changes or ()), Store(store)
+        session = Session(loaded, opened, accept_stale)
+    with contextlib.nullcontext() if session.has_work else lean():
+        summary = session.run(address)
+        print(summary, file=sys.stderr)
+        if not summary.interrupted and (summary.computed or summary.reused):
+            print_table(opened, loaded.spec.name)
+    raise typer.Exit(130 if summary.interrupted else 1 if summary.failed else 0)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from core.errors import InputError
+from studies.cli.lean import lean
 from studies.cli.options import DEFAULT_STORE, StoredStudy, StoreOption
 from studies.cli.output import FormatOption
 
@@ -13,6 +14,7 @@ STATUSES = ("done", "running", "pending", "pruned", "failed")
 MOST_FAILURES = 50
 
 
+@lean()
 def list_studies(store: StoreOption = DEFAULT_STORE) -> None:
     """The presets, and the studies in the store."""
     from studies.analysis.escaping import terminal
@@ -34,6 +36,7 @@ def list_studies(store: StoreOption = DEFAULT_STORE) -> None:
         print(f"  {terminal(study):<{width}}  {_tally(counts[study])}")
 
 
+@lean()
 def status(study: StoredStudy, format: FormatOption = None, store: StoreOption = DEFAULT_STORE) -> None:
     """A study's runs by status, with each failure's cause. With --format, one row for each run."""
     from studies.analysis import formats

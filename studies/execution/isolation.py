@@ -36,7 +36,7 @@ def run_environment(seed: int, threads: int) -> dict[str, str]:
 @contextlib.contextmanager
 def fresh_process(seed: int, threads: int, folder: Path, script: Path) -> Iterator[None]:
     def prepare_torch() -> None:
-        _torch_defaults()()
+        _torch_defaults()
         sys.modules["torch"].set_num_threads(threads)
         sys.modules["torch"].manual_seed(seed)
 
@@ -51,7 +51,11 @@ def fresh_process(seed: int, threads: int, folder: Path, script: Path) -> Iterat
         once_imported("torch", prepare_torch),
     ):
         seed_libraries(seed)
-        yield
+        try:
+            yield
+        finally:
+            if "torch" in sys.modules:
+                _torch_defaults()()
 
 
 @functools.cache

@@ -58,13 +58,17 @@ class Session:
             self.schedule.add(run_id)
         self._publisher, self._published = Publisher(plan), 0.0
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.schedule.open) or not all(search.exhausted for search in self.searches)
+
     def run(self, address: str | None = None) -> Summary:
         plan, schedule = self.plan, self.schedule
         try:
             plan.store.create()
             for marker in plan.index.damaged:
                 plan.store.disk.delete(marker)
-            busy = schedule.open or not all(search.exhausted for search in self.searches)
+            busy = self.has_work
             try:
                 interrupted = self._compute(address) if busy else False
             finally:

@@ -127,7 +127,8 @@ class Plan:
                 if run_id not in self.tasks:
                     title = stage.name if seed is None else f"{arm.name}/seed-{seed}/{stage.name}"
                     self.tasks[run_id] = Task(
-                        run_id, title, shown_as, stage.kind, seed or 0, config, program, upstream, files, resources
+                        run_id, title, shown_as, stage.kind, seed or 0, config,
+                        program, upstream, files, resources,
                     )  # fmt: skip
         return list(known.values())
 

@@ -15,8 +15,14 @@ from studies.store.store import PlannedRun
 
 def own_name(run: PlannedRun, metric: str) -> str | None:
     """What a run itself calls a metric, if the metric's name points to that run."""
-    openings = [f"{run.stage}/{run.prefix}", *([run.prefix] if run.final or run.prefix else [])]
+    openings = [f"{run.stage}/{run.prefix}"] * (not run.final) + [run.prefix] * bool(run.final or run.prefix)
     return next((metric.removeprefix(start) for start in openings if metric.startswith(start)), None)
+
+
+def reporting(runs: Sequence[PlannedRun], metric: str) -> list[PlannedRun]:
+    """The runs that a metric is expected from: the last stage's, unless its name says otherwise."""
+    named = [run for run in runs if own_name(run, metric)]
+    return [run for run in named if not run.final] or named
 
 
 def refuse_test_metrics(objectives: Sequence[str]) -> None:
@@ -64,7 +70,7 @@ class Rungs:
         return self._known[run.run_id]
 
     def means(self, runs: Sequence[PlannedRun]) -> dict[int, float]:
-        """By step, at each rung that all seeds have reached. A seed that ended sooner keeps its last value."""
+        """By step, at each rung that all seeds have reached. One that ended sooner keeps its last value."""
         curves = [self.of_run(run) for run in runs]
         going = [
             len(curve) for run, curve in zip(runs, curves, strict=True) if not self._plan.done(run.run_id)

@@ -1,5 +1,6 @@
 """Optuna's ask and tell. Its study is rebuilt from the trials for each suggestion, so it holds no state."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -27,7 +28,8 @@ class _Sobol(QMCSampler):
     """Trial N is point N of one sequence. Optuna counts points in its own study, which is new each time."""
 
     def __init__(self, search: SearchSpec, seed: int, number: int) -> None:
-        super().__init__(scramble=True, seed=seed)
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            super().__init__(scramble=True, seed=seed)
         self._space, self._number = distributions(search), number
 
     def infer_relative_search_space(

@@ -131,7 +131,7 @@ class Search:
         trial = self.trials[number]
         name = self._arm_for(trial, "trial", []).name
         runs = [run for run in self._plan.runs[name] if run.kind == "train"]
-        watched = [run for run in runs if self._rungs and objective.own_name(run, self._stopping_metric)]
+        watched = objective.reporting(runs, self._stopping_metric) if self._rungs else []
         rungs = self._rungs.means(watched) if self._rungs else {}
         diverged = not all(map(math.isfinite, rungs.values()))
         if not diverged and not self._has_failure(runs):

@@ -114,7 +114,7 @@ class StudySpec(Settings):
         None, description="`sequences`, `integration`, `file.py:function`, or a command as a list."
     )
     stages: list[StageSpec] = Field([], description="Several steps, in place of `workload`.")
-    config: Overrides = {}
+    config: Overrides = Field({}, description="The settings that all arms start from.")
     seeds: Annotated[StrictInt, Field(ge=1)] | Annotated[list[Seed], Field(min_length=1)] = Field(
         3, description="A count, or a list."
     )
@@ -136,6 +136,11 @@ class StudySpec(Settings):
     inputs: list[str | VersionedInput] = Field([], description="Data files and folders.")
     packages: list[str] = Field([], description="Requirements that Ray installs for the workers.")
     resources: ResourceSpec | None = Field(None, description="For one run; chosen when absent.")
+
+    @field_validator("grid", "variants", mode="before")
+    @classmethod
+    def _left_blank_is_empty(cls, value: Any) -> Any:
+        return {} if value is None else value
 
     @field_validator("name")
     @classmethod
