@@ -34,6 +34,11 @@ def skewed(rng: np.random.Generator, means: np.ndarray, shape: Shape) -> np.ndar
     return means - (rng.gamma(4, 0.5, shape) - 2)
 
 
+def two_modes(rng: np.random.Generator, means: np.ndarray, shape: Shape) -> np.ndarray:
+    """Each run takes off or stalls, at the toss of a coin. A t-test is known to fail on this."""
+    return means + rng.choice([-1, 1], shape) + rng.normal(0, 0.02, shape)
+
+
 def accuracy(best: float, items: int, digits: int | None = None) -> Kind:
     def draw(rng: np.random.Generator, means: np.ndarray, shape: Shape) -> np.ndarray:
         values = rng.binomial(items, means, shape) / items
@@ -49,6 +54,7 @@ KINDS = {
     "99% of 300, rounded": accuracy(0.99, 300, digits=4),
     "99.5% of 200": accuracy(0.995, 200),
     "99.9% of 200": accuracy(0.999, 200),
+    "two modes": Kind(two_modes, 10, 1),
 }
 
 

@@ -15,7 +15,7 @@ def query(store: Store, sql: str) -> pa.Table:
     """One statement that reads. It runs on a snapshot in memory, which can reach no file."""
     if not store.exists:
         raise InputError(f"there is no store at {store.uri}")
-    with connect(store, curves="curves" in sql.lower()) as database:
+    with connect(store, curves="curves" in sql.lower(), sql=sql) as database:
         try:
             statements = database.extract_statements(sql)
             if len(statements) != 1:

@@ -108,7 +108,7 @@ def matching(pattern: str, names: list[str]) -> list[str]:
 
 
 def read(store: Store, study: str) -> Scores:
-    with connect(store, [study], curves=False) as db:
+    with connect(store, [study], curves=False, sql="") as db:
         return load(db, store.manifest(study))
 
 

@@ -57,7 +57,7 @@ class Mirror:
 
     def refresh(self) -> None:
         names = [self.study] if self.study else self.store.studies()
-        with connect(self.store, names, curves=False) as db:
+        with connect(self.store, names, curves=False, sql="") as db:
             runs = _runs(db)
             settings, metrics = self._describe(db, names)
         numeric = hparams.numeric_keys(settings.values())
@@ -115,7 +115,7 @@ class Mirror:
         for arm, runs in arms.items():
             self._write_sessions((study, arm), runs)
             self._write_samples((study, arm), runs)
-        with connect(self.store, [study]) as db:
+        with connect(self.store, [study], sql="") as db:
             for start in range(0, len(arms), ARMS_AT_ONCE):
                 self._write_curves(db, study, {arm: arms[arm] for arm in list(arms)[start:][:ARMS_AT_ONCE]})
             for arm, seed, metric, value in db.execute(

@@ -21,7 +21,7 @@ TEMPLATES = jinja2.Environment(
 
 
 def render(store: Store, study: str, metrics: Sequence[str] = ()) -> str:
-    with connect(store, [study]) as db:
+    with connect(store, [study], sql="") as db:
         manifest = store.manifest(study)
         found, selection = scores.load(db, manifest), Selection(metrics)
         tested, arms = found.tested_metrics(selection), found.arms(selection)

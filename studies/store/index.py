@@ -5,10 +5,13 @@ A query over 10,000 small files takes seconds, so the driver copies markers, met
 marker is there, and segments may be deleted at any time.
 """
 
+import json
 import logging
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,8 +26,13 @@ NAMES = ("run_id", "metric")
 LABEL = pa.dictionary(pa.int32(), pa.string())
 # Ten million points repeat a few thousand names.
 COMPACT_CURVES = pa.schema([field.with_type(LABEL) if field.name in NAMES else field for field in CURVES])
+STATES = pa.schema(
+    [(name, pa.string()) for name in ("run_id", "status", "error", "device", "node", "versions")]
+).append(pa.field("seconds", pa.float64()))
+# Beside each marker's text stand the fields that SQL shows, so that a query parses no marker.
 SEGMENT = pa.schema(
     [
+        *STATES,
         ("marker", pa.string()),
         ("record", pa.string()),
         ("metrics", pa.list_(pa.string())),
@@ -54,34 +62,32 @@ class Index:
         }
         names = sorted(files.list("compacted"))
         self.segments = [name.partition(".")[0] for name in names if name.endswith(".results.parquet")]
-        found: dict[str, Result] = {}
-        for segment in self.segments:
-            self._read_segment(segment, markers, found)
-        for marker in markers.keys() - found.keys():
+        parts = [self._take_from_segment(segment, markers) for segment in self.segments]
+        loose = []
+        for marker in markers:
             try:
                 record = read_marker(files, marker)
-                found[marker] = Result(record, read_metrics(files, record))
+                loose.append(Result(record, read_metrics(files, record)))
             except DamagedFileError as error:
                 self._note_damage(marker, error)
-        attempts = defaultdict(list)
-        for result in found.values():
-            attempts[result.record.run_id].append(result.record)
-        self.results = {
-            run_id: found[best.marker] for run_id, records in attempts.items() if (best := preferred(records))
-        }
+        self.table = _one_for_each_run(pa.concat_tables([*parts, _in_segment(_table_of(loose), None)]))
+        """The snapshot as `SEGMENT` rows, each with its `segment`. Changes to `results` don't reach it."""
 
-    def _read_segment(self, segment: str, markers: dict[str, int], found: dict[str, Result]) -> None:
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        return {result.record.run_id: result for result in _results_of(self.table)}
+
+    def _take_from_segment(self, segment: str, markers: dict[str, int]) -> pa.Table:
+        """The segment's rows for some of `markers`, which are removed from there."""
         table = self._segment_table(segment, "results")
-        if table is None:
-            return
-        table = table.filter(pc.is_in(table["marker"], pa.array(list(markers), pa.string())))
-        for marker, text, names, values in zip(
-            *(column.to_pylist() for column in table.columns), strict=True
-        ):
-            # A marker whose size has changed is read again, which shows the damage.
-            if marker not in found and markers[marker] == len(text.encode()):
-                metrics = dict(zip(names, values, strict=True))
-                found[marker] = Result(Record.model_validate_json(text), metrics, segment)
+        if table is None or table.schema.names != SEGMENT.names:
+            table = SEGMENT.empty_table()
+        names, sizes = table["marker"].to_pylist(), pc.binary_length(table["record"]).to_pylist()
+        # A marker whose size has changed is read again, which shows the damage.
+        sound = [markers.get(name) == size for name, size in zip(names, sizes, strict=True)]
+        for name in compress(names, sound):
+            del markers[name]
+        return _in_segment(table.filter(pa.array(sound, pa.bool_())).cast(SEGMENT), segment)
 
     def _segment_table(self, segment: str, part: str) -> pa.Table | None:
         try:
@@ -106,45 +112,70 @@ class Index:
                     del self.results[run_id]
                     break
 
-    def curves(self, results: Collection[Result] | None = None) -> pa.Table:
-        by_segment = defaultdict(list)
-        for result in self.results.values() if results is None else results:
-            if "curves.parquet" in result.record.files:
-                by_segment[result.segment].append(result.record)
+    def curves(self, rows: pa.Table) -> pa.Table:
+        """The curves of some rows of `table`."""
         parts, loose = [], [CURVES.empty_table()]
-        for segment, records in by_segment.items():
+        for segment in rows["segment"].unique().to_pylist():
+            own = rows.filter(pc.is_in(rows["segment"], pa.array([segment], pa.string())))
             table = self._segment_table(segment, "curves") if segment else None
             if table is not None:
-                parts.append(_rows_of(table, {record.run_id for record in records}))
+                parts.append(_rows_of(table, own["run_id"].combine_chunks()))
                 continue
-            for record in records:
+            for result in _results_of(own):
                 try:
-                    loose.append(read_curves(self.files, record))
+                    loose.append(read_curves(self.files, result.record))
                 except DamagedFileError as error:
-                    self._note_damage(record.marker, error)
+                    self._note_damage(result.record.marker, error)
         parts.append(pa.concat_tables(loose).combine_chunks().cast(COMPACT_CURVES))
         return pa.concat_tables(parts)
 
     def compact(self, merge: bool = False) -> None:
         """Put the results that no segment holds into a new one. A merge needs the index of all runs."""
         results = [result for result in self.results.values() if merge or result.segment is None]
-        curves = self.curves(results)
+        segments = pa.array([result.segment for result in results], pa.string())
+        curves = self.curves(_table_of(results).append_column("segment", segments))
         results = [result for result in results if result.record.marker not in self.damaged]
         if results:
-            columns = [
-                [result.record.marker for result in results],
-                [result.record.model_dump_json() for result in results],
-                [list(result.metrics) for result in results],
-                [list(result.metrics.values()) for result in results],
-            ]
             name = f"compacted/{stamp()}"
             self.files.write(f"{name}.curves.parquet", parquet_bytes(curves))
-            self.files.write(f"{name}.results.parquet", parquet_bytes(pa.table(columns, schema=SEGMENT)))
+            self.files.write(f"{name}.results.parquet", parquet_bytes(_table_of(results)))
         for segment in self.segments if merge else ():
             for part in ("results", "curves"):
                 self.files.delete(f"compacted/{segment}.{part}.parquet")
 
 
-def _rows_of(curves: pa.Table, run_ids: set[str]) -> pa.Table:
-    held = {run_id for chunk in curves["run_id"].chunks for run_id in chunk.dictionary.to_pylist()}
-    return curves if held <= run_ids else curves.filter(pc.is_in(curves["run_id"], pa.array(run_ids)))
+def _table_of(results: Sequence[Result]) -> pa.Table:
+    rows = [
+        {name: getattr(result.record, name) for name in (*STATES.names, "marker")}
+        | {"versions": json.dumps(result.record.versions), "record": result.record.model_dump_json()}
+        | {"metrics": list(result.metrics), "values": list(result.metrics.values())}
+        for result in results
+    ]
+    return pa.Table.from_pylist(rows, SEGMENT)
+
+
+def _results_of(table: pa.Table) -> Iterator[Result]:
+    columns = (table[name].to_pylist() for name in ("record", "metrics", "values", "segment"))
+    for text, names, values, segment in zip(*columns, strict=True):
+        yield Result(Record.model_validate_json(text), dict(zip(names, values, strict=True)), segment)
+
+
+def _in_segment(table: pa.Table, segment: str | None) -> pa.Table:
+    return table.append_column("segment", pa.repeat(pa.scalar(segment, pa.string()), len(table)))
+
+
+def _one_for_each_run(table: pa.Table) -> pa.Table:
+    counts = pc.value_counts(table["run_id"])
+    repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    attempts = defaultdict(list)
+    for result in _results_of(table.filter(pc.is_in(table["run_id"], repeated))):
+        attempts[result.record.run_id].append(result.record)
+    beaten = [one.marker for each in attempts.values() for one in each if one is not preferred(each)]
+    return table.filter(pc.invert(pc.is_in(table["marker"], pa.array(beaten, pa.string()))))
+
+
+def _rows_of(curves: pa.Table, run_ids: pa.Array) -> pa.Table:
+    held = pa.chunked_array([chunk.dictionary for chunk in curves["run_id"].chunks], pa.string())
+    if pc.all(pc.is_in(held, run_ids), min_count=0).as_py():
+        return curves
+    return curves.filter(pc.is_in(curves["run_id"], run_ids))

@@ -2,22 +2,20 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from studies.store.files import DamagedFileError
-from studies.store.index import COMPACT_CURVES, Index
+from studies.store.index import COMPACT_CURVES, STATES, Index
 from studies.store.manifest import Manifest
 from studies.store.records import METRICS, read_curves
 from studies.store.running import Running, read_running
 from studies.store.store import PLAN, Store
-
-STATES = pa.schema(
-    [(name, pa.string()) for name in ("run_id", "status", "error", "device", "node", "versions")]
-).append(pa.field("seconds", pa.float64()))
 
 VIEWS = """
 CREATE VIEW _all_runs AS
@@ -61,16 +59,19 @@ FROM _values LEFT JOIN shared USING (study, metric) LEFT JOIN ended USING (study
 
 
 def connect(
-    store: Store, studies: Sequence[str] | None = None, curves: bool = True
+    store: Store, studies: Sequence[str] | None = None, curves: bool = True, sql: str | None = None
 ) -> duckdb.DuckDBPyConnection:
-    """A database in memory, which can reach no file. Leaving out the curves is quicker."""
+    """A database in memory, which can reach no file. Leaving out the curves is quicker.
+
+    With `sql`, a study gets its own view only where that text may name it.
+    """
     loaded = {name: store.study(name) for name in (store.studies() if studies is None else studies)}
     plans = [_with_study(plan, name) for name, (_, plan) in loaded.items()]
     plan = pa.concat_tables(plans or [_with_study(PLAN.empty_table(), "")])
     run_ids = set(plan["run_id"].to_pylist())
     index = Index(store.disk, run_ids)
-    done = {run_id for run_id, result in index.results.items() if result.record.status == "done"}
-    open_ids = run_ids - done
+    done = index.table["run_id"].filter(pc.equal(index.table["status"], "done"))
+    open_ids = run_ids.difference(done.to_pylist())
     running = {key: live for key, live in read_running(store.disk).items() if key in open_ids}
 
     database = duckdb.connect(config={"enable_external_access": False, "python_enable_replacements": False})
@@ -84,7 +85,8 @@ def connect(
         database.register(name, table)
     database.execute(VIEWS)
     for number, (manifest, _) in enumerate(loaded.values()):
-        _create_wide_view(database, manifest, f"_arms_{number}")
+        if sql is None or _may_name(sql, manifest.name):
+            _create_wide_view(database, manifest, f"_arms_{number}")
     database.execute("SET lock_configuration = true")
     return database
 
@@ -93,35 +95,38 @@ def _with_study(plan: pa.Table, name: str) -> pa.Table:
     return plan.append_column("study", pa.repeat(name, len(plan)))
 
 
+def _may_name(sql: str, study: str) -> bool:
+    listing = re.search(r"\b(show|information_schema|duckdb_\w+|sqlite_master)\b", sql, re.IGNORECASE)
+    return bool(listing) or study.lower() in sql.lower().replace('""', '"')
+
+
+def _not_running(index: Index, running: dict[str, Running]) -> pa.Table:
+    return index.table.filter(
+        pc.invert(pc.is_in(index.table["run_id"], pa.array(list(running), pa.string())))
+    )
+
+
 def _states(index: Index, running: dict[str, Running]) -> pa.Table:
-    rows = {}
-    for run_id, result in index.results.items():
-        ended = result.record
-        versions = json.dumps(ended.versions)
-        rows[run_id] = (run_id, ended.status, ended.error, ended.device, ended.node, versions, ended.seconds)
-    for run_id, (beat, _) in running.items():
-        rows[run_id] = (run_id, "running", None, beat.device, beat.node, None, beat.seconds)
-    return pa.table(list(zip(*rows.values(), strict=True)), schema=STATES) if rows else STATES.empty_table()
+    rows = [live.heartbeat.model_dump() | {"status": "running"} for live in running.values()]
+    ended = _not_running(index, running).select(STATES.names)
+    return pa.concat_tables([ended, pa.Table.from_pylist(rows, STATES)])
 
 
 def _metrics(index: Index) -> pa.Table:
-    run_ids, names, values = [], [], []
-    for run_id, result in index.results.items():
-        run_ids += [run_id] * len(result.metrics)
-        names += result.metrics
-        values += result.metrics.values()
-    return pa.table([run_ids, names, values], schema=METRICS)
+    names, values = (index.table[column].combine_chunks() for column in ("metrics", "values"))
+    run_ids = index.table["run_id"].take(names.value_parent_indices())
+    return pa.table([run_ids, names.flatten(), values.flatten()], schema=METRICS)
 
 
 def _curves(store: Store, index: Index, running: dict[str, Running], open_ids: Collection[str]) -> pa.Table:
     """Each run's curves from one source only, so that no step is there twice."""
     parts = [live.curves for live in running.values()]
     paused = {path.partition("/")[0] for path in store.disk.list("unfinished")} if open_ids else set()
-    for run_id in paused.intersection(open_ids) - running.keys() - index.results.keys():
+    for run_id in paused.intersection(open_ids).difference(running, index.table["run_id"].to_pylist()):
         for record in store.unfinished(run_id)[:1]:
             with contextlib.suppress(DamagedFileError):
                 parts.append(read_curves(store.disk, record))
-    ended = index.curves([result for key, result in index.results.items() if key not in running])
+    ended = index.curves(_not_running(index, running))
     return pa.concat_tables([ended, *(part.cast(COMPACT_CURVES) for part in parts)])
 
 
