@@ -22,7 +22,7 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from cluster.nodes import alive_nodes
-from cluster.work import ClusterError, Demand, Resources, Source, Work
+from cluster.work import ClusterError, Demand, Resources, Source, Work, last_line
 from cluster.worker import Worker, wait
 
 MOST_WORKERS = 10_000
@@ -176,19 +176,13 @@ class _Pool:
         slot = self._slots.pop(trial.trial_id, None)
         if slot is None:
             return
-        cause = _cause(trial)
+        cause = last_line(trial.get_error())
         if slot.work is not None:
             self.source.lose(slot.work, cause)
             return
         self._failed_starts += not slot.started
         if self._failed_starts >= MOST_FAILED_STARTS:
             raise ClusterError(f"workers fail to start: {cause}")
-
-
-def _cause(trial: Trial) -> str:
-    error = trial.get_error()
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    return lines[-1][:300] if lines else type(error).__name__
 
 
 class _Requests(Searcher):

@@ -13,6 +13,12 @@ class ClusterError(Exception):
     """The cluster can't do what was asked. The message names the cause in one line."""
 
 
+def last_line(error: object) -> str:
+    """Where Ray, Slurm and Python put the cause."""
+    lines = str(error).strip().splitlines()
+    return lines[-1].strip()[:300] if lines else type(error).__name__
+
+
 @dataclass(frozen=True)
 class Resources:
     """What one worker holds, or what one node has."""

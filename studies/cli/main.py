@@ -5,15 +5,20 @@ from pkgutil import resolve_name
 
 import typer
 
+from cluster.work import ClusterError
 from core.errors import InputError
 
 # A name, and where its function or its group of commands is, below `studies.cli`.
 COMMANDS: dict[str, str] = {
     "run": "run:run",
+    "submit": "submit:submit",
+    "logs": "submit:logs",
+    "stop": "submit:stop",
     "plan": "plan:plan",
     "list": "status:list_studies",
     "status": "status:status",
     "output": "status:output",
+    "clean": "clean:clean",
     "new": "new:new",
     "schema": "new:schema",
     "best": "search:best",
@@ -55,6 +60,6 @@ def build_app() -> typer.Typer:
 def main() -> None:
     try:
         build_app()(prog_name="ablata")
-    except (InputError, OSError) as error:
+    except (InputError, ClusterError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -56,7 +56,7 @@ class Attempt:
         self._paused_at: int | None = None
         self._fraction: float | None = None
         self._unfinished: list[Record] = []
-        self._can_checkpoint = False
+        self._can_checkpoint = self._missed_checkpoint = False
         self._started = time.monotonic()
         self._interval = float(os.environ.get(CHECKPOINT_SECONDS, 30))
         self._checkpoint_due = self._started + self._interval
@@ -103,7 +103,15 @@ class Attempt:
 
     def checkpoint(self) -> None:
         began, self._can_checkpoint = time.monotonic(), True
-        self._save_unfinished("checkpoint")
+        try:
+            self._save_unfinished("checkpoint")
+        except OSError as error:
+            # Not the function's fault, and the store may be back by the time that it ends.
+            if not self._missed_checkpoint:
+                self.warnings.append(f"a checkpoint of {self.task.title} couldn't be saved: {error}")
+            self._missed_checkpoint = True
+            if self._paused_at is not None:
+                raise Paused from error
         now = time.monotonic()
         self._checkpoint_due = now + max(self._interval, (now - began) / MOST_TIME_SAVING)
         if self._paused_at is not None:

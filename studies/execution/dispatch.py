@@ -15,6 +15,7 @@ from studies.execution.placement import Placement
 from studies.execution.schedule import Schedule
 from studies.execution.worker import warm_up
 from studies.plan.plan import Task
+from studies.shipping.site import Site
 from studies.store.files import stamp
 from studies.store.running import heartbeat_path
 
@@ -47,6 +48,7 @@ class Dispatcher:
     ) -> None:
         self.driver = stamp()
         self.jobs: set[Job] = set()
+        self.site: Site | None = None
         self.on_tick: list[Callable[[], None]] = []
         self._schedule, self._plan, self._supplies = schedule, schedule.plan, deque(supplies)
         self._placement = Placement(self._plan, nodes)
@@ -120,7 +122,14 @@ class Dispatcher:
         pauses = {t.run_id: pause for t in tasks if (pause := self._schedule.pauses.get(t.run_id))}
         threads = self._placement.threads(tasks[0])
         job = Job(
-            self._plan.store.uri, self.driver, self._plan.study.folder, size, threads, (*tasks,), pauses
+            self._plan.store.uri,
+            self.driver,
+            self._plan.study.folder,
+            size,
+            threads,
+            (*tasks,),
+            pauses,
+            self.site,
         )
         self.jobs.add(job)
         return job

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from cluster.work import Resources
 from studies.plan.plan import Task
 from studies.store.records import Record
+
+if TYPE_CHECKING:
+    from studies.shipping.site import Site
 
 
 class Pause(NamedTuple):
@@ -27,11 +30,13 @@ class Job:
     threads: int
     tasks: tuple[Task, ...]
     pauses: dict[str, Pause] = field(default_factory=dict)
+    site: "Site | None" = None
+    """Set where the worker may be on another machine than the driver."""
 
     def __call__(self) -> "Report":
         from studies.execution.worker import execute
 
-        return execute(self)
+        return self.site.execute(self) if self.site else execute(self)
 
 
 class Outcome(NamedTuple):

@@ -1,9 +1,11 @@
 """Brings the store up to date with a study. To start, resume, extend and repeat one are all this."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cluster.connection import connection
+from cluster.jobs import STARTED
 from cluster.work import ClusterError
 from core.errors import InputError
 from studies.execution.schedule import Schedule
@@ -12,6 +14,7 @@ from studies.plan.publishing import Publisher
 from studies.search.search import Search
 from studies.spec.loading import Study
 from studies.store.index import MOST_SEGMENTS
+from studies.store.presence import driving
 from studies.store.running import forget_ended
 from studies.store.store import Store
 
@@ -57,6 +60,7 @@ class Session:
         for run_id in plan.tasks if not search else ():
             self.schedule.add(run_id)
         self._publisher, self._published = Publisher(plan), 0.0
+        self._sign = ""
 
     @property
     def has_work(self) -> bool:
@@ -66,14 +70,15 @@ class Session:
         plan, schedule = self.plan, self.schedule
         try:
             plan.store.create()
-            for marker in plan.index.damaged:
-                plan.store.disk.delete(marker)
-            busy = self.has_work
-            try:
-                interrupted = self._compute(address) if busy else False
-            finally:
-                if not busy or self._published:
-                    self._tidy_up()
+            with self._claiming():
+                for marker in plan.index.damaged:
+                    plan.store.disk.delete(marker)
+                busy = self.has_work
+                try:
+                    interrupted = self._compute(address) if busy else False
+                finally:
+                    if not busy or self._published:
+                        self._tidy_up()
         except ClusterError as error:
             raise InputError(str(error)) from error
         except OSError as error:
@@ -87,19 +92,36 @@ class Session:
             interrupted=interrupted,
         )
 
+    @contextlib.contextmanager
+    def _claiming(self) -> Iterator[None]:
+        plan = self.plan
+        with driving(plan.store.disk, None if self.searches else plan.tasks.keys()) as self._sign:
+            markers = {f"results/{name}" for name in plan.store.disk.list("results")}
+            for run_id, result in list(plan.index.results.items()):
+                # `clean` came between planning and the claim.
+                if result.record.marker not in markers:
+                    del plan.index.results[run_id]
+                    if run_id in plan.tasks and not self.searches:
+                        self.schedule.add(run_id)
+            yield
+
     def _compute(self, address: str | None) -> bool:
         from studies.execution.console import on_signals, quiet_console
+        from studies.shipping.site import cluster_for
 
         with (
             quiet_console(self.plan.store) as console,
-            connection(address, self.plan.study.spec.packages) as cluster,
+            cluster_for(self.plan, address, self._sign) as (cluster, site),
         ):
             from cluster.driver import drive
             from studies.execution.dispatch import Dispatcher
             from studies.execution.progress import Progress
 
             dispatcher = Dispatcher(self.schedule, cluster.possible_nodes(), self.searches)
+            dispatcher.site = site
             self.publish()
+            if site is not None:
+                print(f"{STARTED}.", file=console, flush=True)
             progress = Progress(
                 self.schedule,
                 dispatcher,

@@ -13,7 +13,7 @@ class Publisher:
         self._plan = plan
         self._last = plan.previous_manifest, plan.previous
         self._written: str | None = None
-        self._git = git_state(plan.study.folder)
+        self._git = plan.study.git or git_state(plan.study.folder)
 
     def publish(self, searches: Mapping[str, SearchRecord]) -> None:
         """Earlier versions are kept, but for those that this driver wrote as its search went along."""

@@ -36,9 +36,14 @@ class Study:
     """Where its relative paths start, and where the user's code runs."""
     typed: frozenset[str] = frozenset()
     """Text from the command line. A path among it starts at the working folder."""
+    git: tuple[str | None, bool] | None = None
+    """The commit that a shipped study was at, and whether files differed from it."""
+
+    def start_of(self, path: str) -> Path:
+        return Path.cwd() if path in self.typed else self.folder
 
     def locate(self, path: str) -> Path:
-        return ((Path.cwd() if path in self.typed else self.folder) / Path(path).expanduser()).resolve()
+        return (self.start_of(path) / Path(path).expanduser()).resolve()
 
 
 def presets() -> dict[str, Path]:

@@ -1,7 +1,9 @@
 """Files below one root, on any file system that Arrow knows. Paths are relative and use `/`."""
 
 import contextlib
+import functools
 import hashlib
+import re
 import secrets
 import shutil
 import time
@@ -17,6 +19,9 @@ from core.errors import InputError
 
 PARTIAL = ".partial"
 CHUNK_BYTES = 1 << 22
+KEY_IN_ADDRESS = re.compile(
+    r"://[^/:]*:.*@|://.*[?&][\w-]*(key|key_id|secret|token|password|sig)=", re.IGNORECASE
+)
 
 
 class Checksum(NamedTuple):
@@ -60,12 +65,23 @@ def copy_and_hash(source: IO[bytes], sink: IO[bytes] | None) -> Checksum:
     return Checksum(size, digest.hexdigest())
 
 
+def refuse_keys(uri: str) -> None:
+    """A store's address shows in messages, logs and a job's settings."""
+    if KEY_IN_ADDRESS.search(uri):
+        raise InputError("the store's address holds a key; give it in the environment instead")
+
+
 class Files:
     def __init__(self, uri: str) -> None:
+        refuse_keys(uri)
+        if uri.startswith("s3://"):
+            # One request for a small file, in place of the three of an upload in parts.
+            uri += ("&" if "?" in uri else "?") + "allow_delayed_open=true"
         try:
-            self.fs, self.root = pyarrow.fs.FileSystem.from_uri(uri)
+            self.fs, root = pyarrow.fs.FileSystem.from_uri(uri)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"the store's address can't be used: {error}") from error
+        self.root = root.rstrip("/")
         self.is_local = isinstance(self.fs, pyarrow.fs.LocalFileSystem)
 
     def full(self, path: str) -> str:
@@ -80,6 +96,25 @@ class Files:
             for info in self.fs.get_file_info(selector)
             if info.is_file and not info.path.endswith(PARTIAL)
         }
+
+    def age(self, entry: Entry) -> float:
+        """Seconds since a file was written, by the clock of the server that dated it."""
+        return time.time() + self._clock_lead - entry.modified
+
+    @functools.cached_property
+    def _clock_lead(self) -> float:
+        try:
+            return self.probe() - time.time()
+        except OSError:
+            return 0.0  # Whoever may only read has to trust their own clock.
+
+    def probe(self) -> float:
+        """Write a file and remove it again. Gives the time that the store put on it."""
+        path = f"{stamp()}{PARTIAL}"
+        self.write(path, b".")
+        written = self.fs.get_file_info(self.full(path)).mtime_ns
+        self.delete(path)
+        return written / 1e9 if written else time.time()
 
     def exists(self, path: str) -> bool:
         return self.fs.get_file_info(self.full(path)).is_file
@@ -115,15 +150,23 @@ class Files:
         if self.is_local:
             shutil.rmtree(self.full(path), ignore_errors=True)
         else:
-            self.fs.delete_dir_contents(self.full(path), missing_dir_ok=True)
+            with contextlib.suppress(FileNotFoundError):
+                self.fs.delete_dir(self.full(path))
 
     @contextlib.contextmanager
     def _replacing(self, path: str) -> Iterator[IO[bytes]]:
-        """A stream whose content appears whole or not at all. An object store does that by itself."""
+        """A stream whose content appears whole or not at all."""
         target = self.full(path)
         if not self.is_local:
             with self.fs.open_output_stream(target, compression=None) as sink:
-                yield sink
+                try:
+                    yield sink
+                except BaseException:
+                    # Arrow can't abandon an upload: closing it publishes what there is so far.
+                    with contextlib.suppress(OSError):
+                        sink.close()
+                        self.delete(path)
+                    raise
             return
         partial = f"{target}.{secrets.token_hex(4)}{PARTIAL}"
         self.fs.create_dir(target.rpartition("/")[0])

@@ -1,6 +1,5 @@
 """Signs of life: each running attempt keeps rewriting one file, which holds its curves so far."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -42,7 +41,7 @@ def read_running(files: Files, driver: str | None = None) -> dict[str, Running]:
     """The runs that are running now, by id: all, or one driver's."""
     running = {}
     for name, entry in sorted(files.list("running").items(), key=lambda item: item[1].modified):
-        if time.time() - entry.modified > ALIVE_SECONDS or (driver and driver not in name):
+        if files.age(entry) > ALIVE_SECONDS or (driver and driver not in name):
             continue
         try:
             table = parquet_file(files.read(f"running/{name}")).read(use_threads=False)

@@ -2,7 +2,6 @@
 
 import atexit
 import functools
-import getpass
 import json
 import logging
 import shutil
@@ -11,14 +10,15 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 
 from core.errors import InputError
+from studies.store.cache import cached_copy
 from studies.store.files import DamagedFileError, Files, parquet_bytes, parquet_file, stamp
 from studies.store.manifest import Manifest
-from studies.store.records import SAVED, Record, copy_saved_files, preferred, read_marker
+from studies.store.records import SAVED, Record, preferred, read_marker
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +60,6 @@ def planned_runs(plan: pa.Table) -> list[PlannedRun]:
 class Store:
     def __init__(self, uri: str | Path) -> None:
         self.uri = str(uri) if "://" in str(uri) else str(Path(uri).expanduser().resolve())
-        if urlsplit(self.uri).password is not None:
-            raise InputError("the store's address holds a key; give it in the environment instead")
         self.disk = Files(self.uri)
         self._fetched: dict[str, Path] = {}
         self._studies: dict[str, tuple[Manifest, pa.Table]] = {}
@@ -164,7 +162,7 @@ class Store:
 
     def fetch(self, run_id: str) -> Path:
         """A finished run's folder on this machine, checked against its checksums. To be read only."""
-        if run_id not in self._fetched:
+        if run_id not in self._fetched or not self._fetched[run_id].exists():
             record = self.finished(run_id)
             if not record.saved_files:
                 folder = _empty_folder()
@@ -173,23 +171,9 @@ class Store:
                 for name in record.saved_files:
                     self.disk.verify(f"{record.folder}/{SAVED}{name}", record.files[SAVED + name])
             else:
-                folder = self._download_once(record)
+                folder = cached_copy(self.disk, record)
             self._fetched[run_id] = folder
         return self._fetched[run_id]
-
-    def _download_once(self, record: Record) -> Path:
-        import fcntl
-
-        cache = Path(tempfile.gettempdir()) / f"ablata-cache-{getpass.getuser()}"
-        cache.mkdir(mode=0o700, exist_ok=True)
-        target = cache / f"{record.run_id}.{record.attempt}"
-        with (cache / f"{record.run_id}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not target.exists():
-                with tempfile.TemporaryDirectory(dir=cache) as partial:
-                    copy_saved_files(self.disk, record, Path(partial) / "files")
-                    (Path(partial) / "files").rename(target)
-        return target
 
 
 @functools.cache

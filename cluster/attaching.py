@@ -1,0 +1,82 @@
+"""Joins a running cluster as a driver.
+
+`ray.init` retries a wrong address for minutes and then raises pages of text, so each likely cause is ruled
+out first, under a short time limit.
+"""
+
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import grpc
+import ray
+from ray._common.usage.usage_lib import get_cluster_metadata
+from ray._private import services
+from ray._private.grpc_utils import init_grpc_channel
+from ray._raylet import GcsClient
+from ray.exceptions import AuthenticationError
+
+from cluster.tokens import refusal
+from cluster.work import ClusterError
+
+CONNECT_SECONDS = 5
+
+
+@contextmanager
+def attached(address: str, runtime_env: dict[str, Any]) -> Iterator[None]:
+    head = _head_address(address)
+    _check_answers(head)
+    try:
+        client = GcsClient(address=head)
+        _check_versions(head, client)
+        _check_is_a_node(head, client)
+    except AuthenticationError:
+        raise ClusterError(refusal(head)) from None
+    # Within a job that someone else submitted, our folder takes the place of theirs.
+    with mock.patch.dict(os.environ, RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
+        ray.init(head, runtime_env=runtime_env, log_to_driver=False)
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _head_address(address: str) -> str:
+    if "://" in address:
+        raise ClusterError("`run --address` takes the head's HOST:PORT; for a dashboard's URL use `submit`")
+    try:
+        head = services.canonicalize_bootstrap_address(address)
+    except ValueError:
+        raise ClusterError(f"the address {address!r} is neither HOST:PORT nor `auto`") from None
+    except ConnectionError:
+        head = None
+    if head is None:
+        raise ClusterError("no Ray cluster is running on this machine")
+    return head
+
+
+def _check_answers(head: str) -> None:
+    with init_grpc_channel(head, [("grpc.enable_http_proxy", 0)]) as channel:
+        try:
+            grpc.channel_ready_future(channel).result(CONNECT_SECONDS)
+        except grpc.FutureTimeoutError:
+            raise ClusterError(f"no Ray head answers at {head} (its port is usually 6379)") from None
+
+
+def _check_versions(head: str, client: GcsClient) -> None:
+    theirs = get_cluster_metadata(client) or {}
+    # Ray itself can be told to accept another patch release of Python.
+    parts = 2 if os.environ.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL") == "minor" else 3
+    for name, ours, count in (("Ray", ray.__version__, 3), ("Python", platform.python_version(), parts)):
+        found = theirs.get(f"{name.lower()}_version", ours)
+        if found.split(".")[:count] != ours.split(".")[:count]:
+            raise ClusterError(f"the cluster at {head} runs {name} {found}, and this is {name} {ours}")
+
+
+def _check_is_a_node(head: str, client: GcsClient) -> None:
+    members = {node_id.hex() for node_id in client.get_all_node_info(timeout=CONNECT_SECONDS)}
+    if members.isdisjoint(services.find_node_ids()):
+        raise ClusterError(f"this machine is no node of the cluster at {head}; from outside, use `submit`")

@@ -1,0 +1,1 @@
+"""Takes a study, its files and Ablata itself to a cluster."""

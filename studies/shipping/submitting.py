@@ -1,0 +1,64 @@
+"""Checks a study here, and hands it to a cluster as a job."""
+
+import re
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+
+from cluster import slurm
+from cluster.jobs import Job
+from core.errors import InputError
+from studies.execution.session import Session
+from studies.shipping.bundle import Bundle
+from studies.spec.loading import Study
+from studies.store.files import refuse_keys
+from studies.store.store import Store
+
+SLURM_FOLDER = ".ablata-jobs"
+
+
+def submit_to_ray(study: Study, store: str, accept_stale: bool, address: str) -> Job:
+    """The store is as the cluster sees it. This machine needn't reach it."""
+    from cluster.ray_jobs import Dashboard
+
+    refuse_keys(store)
+    if "://" not in store and not Path(store).is_absolute():
+        raise InputError(f"--store must be a URI or the full path of a folder on all nodes, not {store!r}")
+    bundle, dashboard = _checked(study), Dashboard(address)
+    with tempfile.TemporaryDirectory(prefix="ablata-") as folder:
+        bundle.write_archive(archive := Path(folder) / "study.zip")
+        return dashboard.submit(_job_name(study), archive, _arguments(store, accept_stale))
+
+
+def submit_to_slurm(study: Study, store: str, accept_stale: bool, request: slurm.Request) -> Job:
+    """A job may wait for hours, so the store is tried now."""
+    bundle, name = _checked(study), _job_name(study)
+    opened = Store(store)
+    opened.create()
+    try:
+        opened.disk.probe()
+    except OSError as error:
+        raise InputError(f"the store {opened.uri} can't be written: {error}") from error
+    folder = Path(SLURM_FOLDER, name).resolve()
+    try:
+        bundle.write_folder(folder)
+        return slurm.submit(name, folder, [*_arguments(opened.uri, accept_stale), "--slurm"], request)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _checked(study: Study) -> Bundle:
+    with tempfile.TemporaryDirectory(prefix="ablata-") as empty:
+        return Bundle(Session(study, Store(empty)).plan)
+
+
+def _job_name(study: Study) -> str:
+    return (
+        f"{re.sub(r'[^A-Za-z0-9]+', '-', study.spec.name).strip('-')[:40] or 'study'}-{secrets.token_hex(3)}"
+    )
+
+
+def _arguments(store: str, accept_stale: bool) -> list[str]:
+    return ["-m", "studies.shipping", f"--store={store}", *["--accept-stale"] * accept_stale]

@@ -1,0 +1,123 @@
+"""Finds and removes what neither a stored study nor a running driver uses."""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from studies.store import presence
+from studies.store.index import Index
+from studies.store.running import read_running
+from studies.store.store import Store, planned_runs
+
+NO_STUDY = "runs of no stored study"
+LEFTOVERS = "failed or interrupted attempts at runs that have finished since"
+
+
+@dataclass
+class Waste:
+    """Of one run."""
+
+    kind: str
+    markers: list[str] = field(default_factory=list)
+    folders: set[str] = field(default_factory=set)
+    size: int = 0
+
+
+def find_waste(store: Store) -> dict[str, Waste] | None:
+    """By run. None while a driver may use any run."""
+    files = store.disk
+    # Listed before anyone's claims are read, so that all that is listed was claimed by then.
+    listed = {folder: files.list(folder) for folder in ("results", "runs", "unfinished")}
+    in_use = presence.runs_in_use(files)
+    if in_use is None:
+        return None
+    in_use |= read_running(files).keys()
+    index = Index(files)
+    current, earlier = _claims(store, index)
+    waste: dict[str, Waste] = {}
+    done_attempts = _finished_attempts(index, current, listed["results"])
+    for top, entries in listed.items():
+        for name, entry in entries.items():
+            run_id, attempt = _attempt_of(top, name)
+            if run_id in in_use:
+                continue
+            if run_id not in current:
+                kind = f"runs of earlier versions of {earlier[run_id]}" if run_id in earlier else NO_STUDY
+            elif run_id in done_attempts and attempt not in done_attempts[run_id]:
+                kind = LEFTOVERS
+            else:
+                continue
+            found = waste.setdefault(run_id, Waste(kind))
+            found.size += entry.size
+            if top == "results":
+                found.markers.append(f"results/{name}")
+            else:
+                beside_result = top == "runs" and kind == LEFTOVERS
+                found.folders.add(f"{top}/{run_id}/{attempt}" if beside_result else f"{top}/{run_id}")
+    return waste
+
+
+def remove(store: Store, agreed: Collection[str]) -> dict[str, Waste]:
+    """Removes the waste of those runs, as far as it still is waste, and gives it."""
+    files = store.disk
+    with presence.present(files, presence.CLEANERS):
+        waste = {run_id: found for run_id, found in (find_waste(store) or {}).items() if run_id in agreed}
+        # A marker goes first: files without one are never read.
+        for marker in (marker for found in waste.values() for marker in found.markers):
+            files.delete(marker)
+        for folder in (folder for found in waste.values() for folder in found.folders):
+            files.delete_folder(folder)
+        if waste:
+            Index(files).compact(merge=True)
+        presence.forget_gone(files)
+    return waste
+
+
+def _attempt_of(top: str, name: str) -> tuple[str, str]:
+    parts = name.split("/")[-1].split(".") if top == "results" else name.split("/")
+    return parts[0], "".join(parts[1:2])
+
+
+def _claims(store: Store, index: Index) -> tuple[set[str], dict[str, str]]:
+    """The runs that the studies' last versions use, and a study's name for each run of an earlier version."""
+    current, earlier = set(), {}
+    for name in store.studies():
+        runs = planned_runs(store.study(name)[1])
+        current |= {run.run_id for run in runs}
+        recipes = {run.recipe for run in runs}
+        for path in store.manifest_paths(name)[:-1]:
+            with contextlib.suppress(FileNotFoundError, pa.ArrowInvalid):
+                for run in planned_runs(store.study_at(path)[1]):
+                    earlier[run.run_id] = name
+                    # After a late import, the current run's id is derived from this one's record.
+                    result = index.results.get(run.run_id)
+                    if result is not None and result.record.late_sources and run.recipe in recipes:
+                        current.add(run.run_id)
+    return current, earlier
+
+
+def _finished_attempts(index: Index, run_ids: set[str], markers: Collection[str]) -> dict[str, set[str]]:
+    """The attempt that readers go by, and any later one with a marker, which they may yet fall back on."""
+    attempts = defaultdict(set)
+    for name in markers:
+        run_id, attempt = _attempt_of("results", name)
+        result = index.results.get(run_id)
+        if (
+            run_id in run_ids
+            and result
+            and result.record.status == "done"
+            and attempt >= result.record.attempt
+        ):
+            attempts[run_id] |= {attempt, result.record.attempt}
+    return attempts
+
+
+def summary(waste: dict[str, Waste]) -> list[tuple[str, int, int]]:
+    """Each kind, with its number of runs and of bytes."""
+    counts, sizes = Counter(found.kind for found in waste.values()), Counter[str]()
+    for found in waste.values():
+        sizes[found.kind] += found.size
+    return [(kind, counts[kind], sizes[kind]) for kind in sorted(counts)]
