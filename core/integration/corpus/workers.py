@@ -12,13 +12,21 @@ from typing import TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+RARE_COLLECTION = (100_000, 50, 100)
+"""The algebra's caches hold millions of tuples and hardly a cycle, so looking for cycles is mostly waste."""
+
 
 def ordered_map(
     function: Callable[[Task], Result], tasks: Iterable[Task], workers: int, isolated: bool = False
 ) -> Generator[Result, None, None]:
     """Like `map`, and as lazy: tasks may be endless. One worker is this process, unless `isolated`."""
     if workers == 1 and not isolated:
-        yield from map(function, tasks)
+        thresholds = gc.get_threshold()
+        gc.set_threshold(*RARE_COLLECTION)
+        try:
+            yield from map(function, tasks)
+        finally:
+            gc.set_threshold(*thresholds)
         return
     # A Ray worker has threads, so forking it isn't safe.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_start_worker)
@@ -35,7 +43,7 @@ def ordered_map(
 
 
 def _start_worker() -> None:
-    gc.set_threshold(100_000, 50)  # the caches hold millions of tuples, and hardly a cycle
+    gc.set_threshold(*RARE_COLLECTION)
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
