@@ -175,7 +175,7 @@ class ExactHead(nn.Module):
         at, values, logits = self(encoded, self.most_hidden)
         right = (values == terms.gather(1, at)[..., None]) & (logits[..., :-1] > NEVER)
         right = torch.cat([right, ~right.any(-1, keepdim=True)], -1)
-        surprise = logits.logsumexp(-1) - torch.where(right, logits, NEVER).logsumexp(-1)
+        surprise = -(logits.softmax(-1) * right).sum(-1).clamp_min(1e-30).log()
         counted = encoded.view.hidden.gather(1, at)
         return LOSS_WEIGHT * (surprise * counted).sum() / counted.sum().clamp_min(1)
 

@@ -109,7 +109,5 @@ class TermHead(nn.Module):
         if self.exact is not None and hidden.any():
             belief = self.exact.belief(encoded, guess.value)
             guess.value[hidden], guess.chance[hidden] = belief.mode()
-            guess.log[hidden] = (
-                belief.median_log() if centre == "median" else (belief.mean_log() + guess.log[hidden]) / 2
-            )
+            guess.log[hidden] = belief.median_log() if centre == "median" else belief.mean_log()
         return guess

@@ -16,7 +16,7 @@ config:
   # The formula's length is in characters, so its squared error would drown the other losses.
   loss_weights: {complexity: 0.005}
   optim: {lr: 5e-3, schedule: cosine, warmup: 30, weight_decay: 0, clip: 1, betas: [0.9, 0.98]}
-  train: {steps: 400, batch: 32, eval_every: 80, log_every: 20}
+  train: {steps: 320, batch: 32, eval_every: 64, log_every: 20}
   evaluation: {items: 600, loss_items: 100}
 grid:
   model.layers: [1, 2]

@@ -8,8 +8,8 @@ config:
      term_head: per_term, sequence_head: pooled, head_cap: 64}
   loss_weights: {complexity: 0.005}
   optim: {lr: 5e-3, schedule: cosine, warmup: 20, weight_decay: 0, clip: 1, betas: [0.9, 0.98]}
-  train: {steps: 800, batch: 32, eval_every: 160, log_every: 20}
+  train: {steps: 750, batch: 32, eval_every: 150, log_every: 20}
   finetune:
     optim: {lr: 3e-3, schedule: cosine, warmup: 10, weight_decay: 0, clip: 1, betas: [0.9, 0.98]}
-    train: {steps: 160, batch: 16, eval_every: 80, log_every: 20}
+    train: {steps: 140, batch: 16, eval_every: 70, log_every: 20}
   evaluation: {items: 500, loss_items: 60, pool: 500}
