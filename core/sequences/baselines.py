@@ -141,14 +141,16 @@ def linear_recurrence(config: Config, run: Run) -> Metrics:
 def equal_votes(config: Config, run: Run) -> Metrics:
     """The exact head without a network: every way of writing a term counts the same."""
 
-    def vote(view: View) -> Tensor:
+    def vote(view: View) -> tuple[Tensor, Tensor]:
         at = last_hidden(view, int(view.hidden[0].sum()))
         values, usable = (part.flatten(0, 1) for part in ways(view, at))
         belief = Belief(F.pad(values, (0, 1)), F.pad(usable / usable.sum(1, keepdim=True), (0, 1)))
-        return view.terms.scatter(1, at, belief.mode()[0].view_as(at))
+        logs = log_size(view.terms).scatter(1, at, belief.median_log().view_as(at))
+        return view.terms.scatter(1, at, belief.mode()[0].view_as(at)), logs
 
     def solve(view: View) -> Guess:
-        return Guess.of(torch.cat([vote(chunk) for chunk in view.chunks(CHUNK)]))
+        values, logs = map(torch.cat, zip(*map(vote, view.chunks(CHUNK)), strict=True))
+        return Guess.of(values)._replace(log=logs)
 
     return _scored(config, run, {"continuation": lambda train: solve})
 

@@ -33,12 +33,14 @@ def sequence(
     import pyarrow as pa
 
     from core.sequences.folder import TrainedModel
-    from core.sequences.predict import findings
+    from core.sequences.predict import NETWORK, findings
 
     trained = TrainedModel(folders)
     rows = [finding._asdict() for finding in findings(trained, given, count)]
-    if None in given and "unmasking" not in trained.tasks:
-        print("this model wasn't trained on unmasking, so the network fills no inner gaps", file=sys.stderr)
+    answered = sum(row["kind"] in ("gap", "next") and row["source"] == NETWORK for row in rows)
+    if missing := given.count(None) + count - answered:
+        cause = "it stops at 15 digits" if "unmasking" in trained.tasks else "it wasn't trained on unmasking"
+        print(f"the network leaves {missing} of the terms open: {cause}", file=sys.stderr)
     columns = dict.fromkeys(("kind", "name", "value", "source"), pa.string()) | {"probability": pa.float64()}
     write(pa.Table.from_pylist(rows, pa.schema(columns)), format)
 
