@@ -122,11 +122,20 @@ def from_tree(expr: Expr, x: Form = X) -> Form:
     return _BINARY[expr[0]](from_tree(expr[1], x), from_tree(expr[2], x))
 
 
-def rewrite(form: Form, image: Callable[[Atom, Rational], Form]) -> Form:
-    """The form with each power of an atom that holds x replaced by its image."""
+def rewrite(form: Form, image: Callable[[Atom, Rational], Form | None]) -> Form:
+    """The form with each power of an atom that holds x replaced by its image.
+
+    An atom without an image stays, with its argument rewritten.
+    """
+
+    def replaced(base: Atom, n: Rational) -> Form:
+        if (found := image(base, n)) is not None:
+            return found
+        return lone(base, n) if base == X_ATOM else power(call(base.name, rewrite(base.argument, image)), n)
+
     terms = []
     for monomial, coefficient in form:
-        factors = [image(base, n) if base.varies else lone(base, n) for base, n in monomial]
+        factors = [replaced(base, n) if base.varies else lone(base, n) for base, n in monomial]
         terms.append(scale(reduce(multiply, factors), coefficient) if factors else number(coefficient))
     return add(*terms)
 

@@ -106,12 +106,12 @@ def power_of_x(monomial: Monomial, integrate: Integrate) -> Form | None:
 def _replace(form: Form, target: Atom, k: Rational, inner: Form | None = None) -> Form:
     """With u for target^k, and for `inner` as a whole argument. Raises NoRule if x is left elsewhere."""
 
-    def image(base: Atom, n: Rational) -> Form:
+    def image(base: Atom, n: Rational) -> Form | None:
         if base == target:
             return lone(X_ATOM, ratio(n, k))
         if base == X_ATOM:
             raise NoRule
-        return power(call(base.name, X if base.argument == inner else rewrite(base.argument, image)), n)
+        return power(call(base.name, X), n) if base.argument == inner else None
 
     return rewrite(form, image)
 

@@ -104,7 +104,13 @@ def power_rule(monomial: Monomial) -> Form:
 def one_plus_wave(monomial: Monomial, integrate: Integrate) -> Form | None:
     """Powers of 1 + w, for w = sin, cos or their negatives, by a reduction formula."""
     base, p = monomial[0]
-    if len(monomial) > 1 or base.name != "group" or p.denominator > 2 or size(p) > 4 or p == abs(int(p)):
+    if (
+        len(monomial) > 1
+        or base.name != "group"
+        or p.denominator > 2
+        or size(p) > 4
+        or (type(p) is int and p > 0)
+    ):
         return None
     sign = -1 if type(p) is int and base.argument[0][1] == -1 else 1
     wave = subtract(scale(base.argument, sign), ONE)
@@ -201,13 +207,11 @@ def exponential(monomial: Monomial, integrate: Integrate) -> Form | None:
 def multiple_angles(monomial: Monomial, integrate: Integrate) -> Form | None:
     """Sines and cosines of 2x to 6x in those of x."""
 
-    def image(base: Atom, n: Rational) -> Form:
-        if base == X_ATOM:
-            return lone(base, n)
+    def image(base: Atom, n: Rational) -> Form | None:
         k = as_number(divide(base.argument, X)) if base.name in WAVES else None
         if k in (2, 3, 4, 5, 6):
             return power(_angle(int(k or 0), _sign(base.name))["cos" in base.name], n)
-        return power(call(base.name, rewrite(base.argument, image)), n)
+        return None
 
     if len({base.argument for base, _ in atoms(term(monomial)) if base.name in WAVES}) < 2:
         return None
@@ -238,10 +242,10 @@ def wave_substitution(monomial: Monomial, integrate: Integrate) -> Form | None:
 
 
 def _with_waves(form: Form, sine: Form, cosine: Form) -> Form:
-    def image(base: Atom, n: Rational) -> Form:
+    def image(base: Atom, n: Rational) -> Form | None:
         if base.name in WAVES and base.argument == X:
             return power(cosine if "cos" in base.name else sine, n)
-        return power(call(base.name, rewrite(base.argument, image)), n)
+        return None
 
     return rewrite(form, image)
 
@@ -263,11 +267,11 @@ def _substitutions(sign: int) -> list[tuple[Form, Form, Form, Form, Atom | None]
 
 
 def hyperbolic_as_exponentials(monomial: Monomial, integrate: Integrate) -> Form | None:
-    def image(base: Atom, n: Rational) -> Form:
+    def image(base: Atom, n: Rational) -> Form | None:
         if base.name in ("sinh", "cosh"):
             up, down = call("exp", base.argument), call("exp", scale(base.argument, -1))
             return power(scale((add if base.name == "cosh" else subtract)(up, down), HALF), n)
-        return lone(base, n) if base == X_ATOM else power(call(base.name, rewrite(base.argument, image)), n)
+        return None
 
     names = {base.name for base, _ in atoms(term(monomial))}
     return integrate(rewrite(term(monomial), image)) if "exp" in names and names & {"sinh", "cosh"} else None
