@@ -6,7 +6,8 @@ out first, under a short time limit.
 
 import os
 import platform
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from unittest import mock
@@ -19,16 +20,20 @@ from ray._private.grpc_utils import init_grpc_channel
 from ray._raylet import GcsClient
 from ray.exceptions import AuthenticationError
 
-from cluster.tokens import refusal
+from cluster.tokens import lacks_token, refusal
 from cluster.work import ClusterError
 
 CONNECT_SECONDS = 5
+WATCH_SECONDS = 15
 
 
 @contextmanager
-def attached(address: str, runtime_env: dict[str, Any]) -> Iterator[None]:
+def attached(address: str, runtime_env: dict[str, Any], warn: Callable[[str], None]) -> Iterator[None]:
     head = _head_address(address)
-    _check_answers(head)
+    if lacks_token():
+        raise ClusterError(refusal(head))
+    if not _answers(head):
+        raise ClusterError(f"no Ray head answers at {head} (its port is usually 6379)")
     try:
         client = GcsClient(address=head)
         _check_versions(head, client)
@@ -38,9 +43,12 @@ def attached(address: str, runtime_env: dict[str, Any]) -> Iterator[None]:
     # Within a job that someone else submitted, our folder takes the place of theirs.
     with mock.patch.dict(os.environ, RAY_OVERRIDE_JOB_RUNTIME_ENV="1"):
         ray.init(head, runtime_env=runtime_env, log_to_driver=False)
+    left = threading.Event()
+    threading.Thread(target=_watch, args=(head, left, warn), daemon=True).start()
     try:
         yield
     finally:
+        left.set()
         ray.shutdown()
 
 
@@ -58,12 +66,22 @@ def _head_address(address: str) -> str:
     return head
 
 
-def _check_answers(head: str) -> None:
+def _answers(head: str) -> bool:
     with init_grpc_channel(head, [("grpc.enable_http_proxy", 0)]) as channel:
         try:
             grpc.channel_ready_future(channel).result(CONNECT_SECONDS)
         except grpc.FutureTimeoutError:
-            raise ClusterError(f"no Ray head answers at {head} (its port is usually 6379)") from None
+            return False
+    return True
+
+
+def _watch(head: str, left: threading.Event, warn: Callable[[str], None]) -> None:
+    """Ray ends a driver that has lost its head, and says so only in its own log."""
+    answered = True
+    while not left.wait(WATCH_SECONDS):
+        answered, before = _answers(head), answered
+        if before and not answered:
+            warn(f"the head at {head} doesn't answer; if this command ends, run it again to go on")
 
 
 def _check_versions(head: str, client: GcsClient) -> None:

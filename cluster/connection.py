@@ -1,6 +1,6 @@
 """Connects to the cluster that a study runs on. Importing this module doesn't import Ray."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,7 @@ class Cluster:
 
 @contextmanager
 def connection(
-    address: str | None, packages: Sequence[str], archive: Path | None = None
+    address: str | None, packages: Sequence[str], archive: Path | None, warn: Callable[[str], None]
 ) -> Iterator[Cluster]:
     """Without an address, a cluster of this machine. Workers import from the zip `archive` first."""
     environment: dict[str, object] = {"pip": list(packages)} if packages else {}
@@ -37,5 +37,5 @@ def connection(
         return
     from cluster.attaching import attached
 
-    with attached(address, environment | ({"working_dir": str(archive)} if archive else {})):
+    with attached(address, environment | ({"working_dir": str(archive)} if archive else {}), warn):
         yield Cluster(SPARE_REQUESTS)

@@ -1,10 +1,11 @@
 """What the connected cluster has, and whether each of its nodes is fit for the work."""
 
+import pickle
 from collections.abc import Callable
 from typing import Any
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayError, RayTaskError, RuntimeEnvSetupError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from cluster.work import Resources, last_line
@@ -20,7 +21,9 @@ def size_of(resources: dict[str, float]) -> Resources:
 
 def check_nodes(check: Callable[[], None], seconds: float) -> dict[str, str]:
     """Call `check` on each node that can take work. Gives what it raised, by the node's name."""
-    task = ray.remote(num_cpus=0, max_retries=0)(lambda: check())
+    # Unpacked within the task, so that a library that the node lacks is its error like any other.
+    packed = pickle.dumps(check)
+    task = ray.remote(num_cpus=0, max_retries=0)(lambda: pickle.loads(packed)())
     calls = {
         task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)).remote(): node
         for node in ray.nodes()
@@ -30,13 +33,13 @@ def check_nodes(check: Callable[[], None], seconds: float) -> dict[str, str]:
     faults = {}
     for call, node in calls.items():
         try:
-            ray.get(call, timeout=0) if call in late else ray.get(call)
+            ray.get(call, timeout=0 if call in late else None)
         except TimeoutError:
             ray.cancel(call, force=True)
             faults[_name(node)] = f"no answer within {seconds:g} s"
         except RayTaskError as error:
             faults[_name(node)] = last_line(error.cause)
-        except ray.exceptions.RuntimeEnvSetupError as error:
+        except RuntimeEnvSetupError as error:
             faults[_name(node)] = f"the study's packages can't be installed: {_pip_error(error)}"
         except RayError:
             continue  # The node or its worker has just died, which a study has to survive anyway.

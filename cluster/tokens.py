@@ -1,27 +1,42 @@
 """Ray's token, from wherever Ray looks for it. It is sent to the cluster, and never shown."""
 
+import os
+from pathlib import Path
+
 from ray._private.authentication.authentication_utils import is_token_auth_enabled
 from ray._private.authentication.http_token_authentication import get_auth_headers_if_auth_enabled
 from ray.exceptions import AuthenticationError
 
+from cluster.work import ClusterError
+
 PLACES = "RAY_AUTH_TOKEN, RAY_AUTH_TOKEN_PATH or ~/.ray/auth_token"
+WITHOUT = "(for a cluster without tokens, set RAY_AUTH_MODE=disabled)"
 
 
 def token_headers() -> dict[str, str]:
-    """Empty where there is no token, which a cluster without authentication accepts."""
+    """Empty where there is no token, which a dashboard without authentication accepts."""
+    path = os.environ.get("RAY_AUTH_TOKEN_PATH")
+    # Ray would abort the process.
+    if (
+        path
+        and not os.environ.get("RAY_AUTH_TOKEN")
+        and not (Path(path).is_file() and Path(path).read_bytes().strip())
+    ):
+        raise ClusterError(f"RAY_AUTH_TOKEN_PATH names {path}, which holds no token")
     try:
         return get_auth_headers_if_auth_enabled({})
     except AuthenticationError:
         return {}
 
 
+def lacks_token() -> bool:
+    return is_token_auth_enabled() and not token_headers()
+
+
 def refusal(address: str) -> str:
     """Why a cluster turned this process away."""
     if not is_token_auth_enabled():
         return f"the cluster at {address} wants a token, and RAY_AUTH_MODE turns tokens off here"
-    if not token_headers():
-        return f"the cluster at {address} wants a token, and there is none in {PLACES}"
-    return (
-        f"the cluster at {address} refused the token in {PLACES}"
-        " (for a cluster without tokens, set RAY_AUTH_MODE=disabled)"
-    )
+    if lacks_token():
+        return f"there is no token for the cluster at {address} in {PLACES} {WITHOUT}"
+    return f"the cluster at {address} refused the token in {PLACES} {WITHOUT}"

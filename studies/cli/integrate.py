@@ -7,12 +7,14 @@ import typer
 
 from studies.analysis import escaping
 from studies.analysis.formats import Format, write
+from studies.cli.lean import lean
 from studies.cli.options import DEFAULT_STORE, ModelOption, StoreOption
 from studies.cli.output import FormatOption
 
 _LIMITS = {"polynomial": " (this model learned only antiderivatives with whole coefficients up to 3000)"}
 
 
+@lean()
 def integrate(
     integrands: Annotated[
         list[str], typer.Argument(metavar="INTEGRAND...", help='Functions of x, such as "3x^2 + 2x".')

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import platform
 import tempfile
 import time
@@ -17,6 +18,8 @@ from studies.plan.digests import DataFile
 from studies.plan.plan import Plan, Task
 from studies.shipping.bundle import HOME, Bundle, ShippedStudy, place
 from studies.store.files import Files
+
+log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 120
 INSTALL_SECONDS = 1800
@@ -37,9 +40,7 @@ class Site:
     """Of the data files in the bundle. None where the driver itself runs from the bundle."""
 
     def check(self) -> None:
-        """Raises unless this node has Ablata's libraries, and can write to the very store of the driver."""
-        import studies.execution.worker  # noqa: F401
-
+        """Raises unless this node can write to the very store that the driver uses."""
         try:
             files = Files(self.store)
             if not files.exists(self.sign):
@@ -118,7 +119,7 @@ def cluster_for(plan: Plan, address: str | None, sign: str) -> Iterator[tuple[Cl
             bundle = Bundle(plan)
             bundle.write_archive(archive)
             places = {study.locate(path): name for path, name in bundle.places.items()}
-        cluster = stack.enter_context(connection(address, study.spec.packages, archive))
+        cluster = stack.enter_context(connection(address, study.spec.packages, archive, log.warning))
         site = Site(plan.store.uri, sign, HOME, places) if address is not None else None
         if site is not None:
             _check_nodes(site, INSTALL_SECONDS if study.spec.packages else CHECK_SECONDS)

@@ -4,6 +4,7 @@ from core.integration.encodings.base import Encoding
 from core.integration.encodings.base1000 import Base1000
 from core.integration.encodings.digits import Digits
 from core.integration.encodings.token import WholeNumbers
+from core.integration.encodings.units_first import UnitsFirst
 from core.integration.encodings.value import Values
 
 ENCODINGS: dict[str, Encoding] = {
@@ -11,4 +12,5 @@ ENCODINGS: dict[str, Encoding] = {
     "value": Values(),
     "digits": Digits(),
     "base1000": Base1000(),
+    "units_first": UnitsFirst(),
 }

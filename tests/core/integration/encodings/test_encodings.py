@@ -60,4 +60,5 @@ def test_the_spellings():
         "value": (0, ()),
         "digits": (1, [2, 0, 4, 8]),
         "base1000": (1, [2, 48]),
+        "units_first": (1, [8, 4, 0, 2]),
     }
