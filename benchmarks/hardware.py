@@ -10,6 +10,8 @@ import psutil
 import torch
 from torch.utils.benchmark import Timer
 
+from core.layers.products import product
+
 
 def cores() -> int:
     process = psutil.Process()
@@ -32,10 +34,10 @@ def measure_peaks(device: str) -> tuple[float, float]:
     """
     size, dtype = (8192, torch.bfloat16) if device == "cuda" else (1024, torch.float32)
     matrix = torch.randn(size, size, device=device, dtype=dtype)
-    product, source = torch.empty_like(matrix), torch.ones(2**26, device=device)
+    source = torch.ones(2**26, device=device)
     target = torch.empty_like(source)
     return (
-        2 * size**3 / _least_seconds(lambda: torch.mm(matrix, matrix, out=product)),
+        2 * size**3 / _least_seconds(lambda: product(matrix, matrix)),
         2 * source.nbytes / _least_seconds(lambda: target.copy_(source)),
     )
 

@@ -28,7 +28,7 @@ from core.workload import Steps
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 GPU = DEVICE == "cuda"
-WARM_UP = 100 if GPU else 1
+WARM_UP = 100 if GPU else 8
 
 
 def clock() -> float:
@@ -164,7 +164,7 @@ def main() -> None:
     parser.add_argument(
         "--plain", nargs="*", choices=list(PADDINGS), default=[], help="baselines to time too"
     )
-    parser.add_argument("--steps", type=int, default=300 if GPU else 5)
+    parser.add_argument("--steps", type=int, default=300 if GPU else 20)
     parser.add_argument("--profile", action="store_true", help="list the costliest kernels or operations")
     options = parser.parse_args()
     torch.set_num_threads(1)

@@ -17,7 +17,7 @@ import ray
 from ray._common.usage.usage_lib import get_cluster_metadata
 from ray._private import services
 from ray._private.grpc_utils import init_grpc_channel
-from ray._raylet import GcsClient
+from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from cluster.tokens import lacks_token, refusal

@@ -170,7 +170,8 @@ class _Pool:
                 return
             step = wait if slot.warm else self.source.warm_up(slot.size)
         slot.warm = True
-        trial.temporary_state.ray_actor.assign.remote(step)
+        actor: Any = trial.temporary_state.ray_actor
+        actor.assign.remote(step)
 
     def fail(self, trial: Trial) -> None:
         slot = self._slots.pop(trial.trial_id, None)

@@ -32,7 +32,7 @@ def local_cluster(**options: Any) -> Iterator[None]:
         import ray
         from ray._private import node, ray_constants
 
-        defaults = {
+        defaults: dict[str, Any] = {
             "object_store_memory": OBJECT_STORE_BYTES,
             "log_to_driver": False,
             "_system_config": {"worker_niceness": 0},

@@ -57,7 +57,7 @@ def _start(address: str, head: bool, options: dict[str, Any]) -> Any:
     place = {"gcs_server_port": int(port), "no_monitor": True} if head else {"gcs_address": address}
     parameters = parameter.RayParams(
         object_store_memory=OBJECT_STORE_BYTES,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         dashboard_agent_listen_port=0,
         **place,
         **options,

@@ -30,7 +30,7 @@ class _Session:
 
     @property
     def loaded_checkpoint(self) -> tune.Checkpoint | None:
-        return tune.Checkpoint.from_directory(self._saved) if self._saved.is_dir() else None
+        return tune.Checkpoint(str(self._saved)) if self._saved.is_dir() else None
 
     def report(self, metrics: Mapping[str, Any], checkpoint: tune.Checkpoint | None = None) -> None:
         if checkpoint is not None:

@@ -37,10 +37,11 @@ def _encode_lines(lines: pa.Array, encoding: Encoding) -> tuple[np.ndarray, np.n
     split = pc.split_pattern(lines, " ")
     words = split.values.dictionary_encode()
     ids, values, sizes = spell_out(read_tokens(" ".join(words.dictionary.to_pylist())), encoding)
-    codes = np.from_dlpack(words.indices)
+    codes: np.ndarray = np.from_dlpack(words.indices)
     ends = sizes[codes].cumsum()
     places = np.arange(ends[-1]) + (sizes.cumsum()[codes] - ends).repeat(sizes[codes])
-    line_ends = ends[np.from_dlpack(split.offsets)[1:] - 1]
+    offsets: np.ndarray = np.from_dlpack(split.offsets)
+    line_ends = ends[offsets[1:] - 1]
     return (
         np.insert(ids[places], line_ends, END),
         np.insert(values[places], line_ends, 0) if encoding.has_values else None,

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from core.layers import fused
 from core.layers.dropout import Noise
 from core.layers.linear import Linear
+from core.layers.products import product
 
 CHUNK_ELEMENTS = 2**20
 """How much of the hidden layer a CPU works on at a time: few enough to stay in its cache."""
@@ -55,33 +56,33 @@ class _Chunked(torch.autograd.Function):
         context: Any, x: Tensor, up: Tensor, bias: Tensor, down: Tensor, noise: Noise, learning: bool
     ) -> Tensor:
         rows = _rows_in_a_chunk(len(x), len(up))
-        output = torch.empty_like(x)
-        kept = []
-        for x_part, output_part in zip(x.split(rows), output.split(rows), strict=True):
-            hidden = torch.addmm(bias, x_part, up.T).relu_()
+        outputs, kept = [], []
+        for x_part in x.split(rows):
+            hidden = product(x_part, up, bias, relu=True)
             if noise.threshold:
                 np.multiply(hidden.numpy(), noise.keep(hidden.shape), out=hidden.numpy())
-            torch.mm(hidden, down.T, out=output_part)
+            outputs.append(product(hidden, down))
             if learning:
                 kept.append(hidden)
         context.save_for_backward(x, up, down, *kept)
         context.scale, context.rows = noise.scale, rows
-        return output.mul_(noise.scale)
+        return torch.cat(outputs).mul_(noise.scale)
 
     @staticmethod
     def backward(context: Any, d_output: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, None, None]:
         x, up, down, *kept = context.saved_tensors
-        d_x, d_up, d_down = torch.empty_like(x), torch.zeros_like(up), torch.zeros_like(down)
+        # Both weights' gradients are summed as [D, F], so that only narrow matrices are transposed.
+        d_x, d_up, d_down = [], torch.zeros_like(down), torch.zeros_like(down)
         d_bias = up.new_zeros(len(up))
-        parts = (tensor.split(context.rows) for tensor in (x, d_x, d_output * context.scale))
-        for hidden, x_part, d_x_part, d_output_part in zip(kept, *parts, strict=True):
-            d_down.addmm_(d_output_part.T, hidden)
-            d_hidden = d_output_part @ down
+        parts = (tensor.split(context.rows) for tensor in (x, d_output * context.scale))
+        for hidden, x_part, d_output_part in zip(kept, *parts, strict=True):
+            d_down += product(d_output_part.T, hidden.T)
+            d_hidden = product(d_output_part, down.T)
             torch.ops.aten.threshold_backward.grad_input(d_hidden, hidden, 0, grad_input=d_hidden)
             d_bias += d_hidden.sum(0)
-            d_up.addmm_(d_hidden.T, x_part)
-            torch.mm(d_hidden, up, out=d_x_part)
-        return d_x, d_up, d_bias, d_down, None, None
+            d_up += product(x_part.T, d_hidden.T)
+            d_x.append(product(d_hidden, up.T))
+        return torch.cat(d_x), d_up.T, d_bias, d_down, None, None
 
 
 def _rows_in_a_chunk(tokens: int, hidden: int) -> int:

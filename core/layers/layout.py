@@ -8,12 +8,15 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from core.layers.products import recurring_size
+
 
 class Layout:
     """Moves a batch between its padded form [B, L, ...] and its packed form [T, ...].
 
-    On a CPU, T is the number of real tokens. A GPU needs shapes that the host knows, so there T is
-    `capacity`, which must be at least the sum of the lengths, or else B * L; the spare rows are filler.
+    On a CPU, T is the number of real tokens, rounded up a little. A GPU needs shapes that the host knows,
+    so there T is `capacity`, which must be at least the sum of the lengths, or else B * L. The spare rows
+    are filler.
     """
 
     def __init__(self, lengths: Tensor, length: int, capacity: int | None = None) -> None:
@@ -21,7 +24,7 @@ class Layout:
         self.lengths = lengths.contiguous()
         self.length = length
         if lengths.is_cpu:
-            capacity = int(lengths.sum())
+            capacity = recurring_size(int(lengths.sum()))
         self.tokens = len(lengths) * length if capacity is None else min(capacity, len(lengths) * length)
 
     @cached_property
@@ -55,7 +58,6 @@ class Layout:
 
     def unpack(self, packed: Tensor) -> Tensor:
         """[T, ...] to [B, L, ...], with zeros at padding."""
-        if not packed.is_cpu:
-            packed = packed * self.real.view(-1, *[1] * (packed.dim() - 1))
+        packed = packed * self.real.view(-1, *[1] * (packed.dim() - 1))
         padded = packed.new_zeros(len(self.lengths) * self.length, *packed.shape[1:])
         return padded.index_copy_(0, self._places, packed).unflatten(0, (-1, self.length))

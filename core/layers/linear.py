@@ -6,9 +6,16 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from core.layers.products import Product, suits_onednn
+
 
 class Linear(nn.Linear):
     """A linear layer that runs in the training precision. Use `nn.Linear` where float32 matters."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if suits_onednn(x, self.weight):
+            return Product.apply(x, self.weight, self.bias)
+        return super().forward(x)
 
 
 class MLP(nn.Module):

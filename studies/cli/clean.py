@@ -38,9 +38,11 @@ def clean(
         print("Nothing was removed.")
         return
     removed = cleaning.remove(opened, waste.keys())
-    size = decimal(sum(found.size for found in removed.values()))
+    freed = decimal(sum(found.size for found in removed.values()))
     spared = len(waste) - len(removed)
-    print(f"Removed {size}." + (f" Runs that have come into use meanwhile stay: {spared}." if spared else ""))
+    print(
+        f"Removed {freed}." + (f" Runs that have come into use meanwhile stay: {spared}." if spared else "")
+    )
 
 
 def _agreed() -> bool:

@@ -1,7 +1,7 @@
 """`list`, `status` and `output`: what there is, and how it is getting on."""
 
 from collections import Counter, defaultdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,7 +27,11 @@ def list_studies(store: StoreOption = DEFAULT_STORE) -> None:
     for name, path in presets().items():
         print(f"  {name:<{width}}  {read_study_file(path).get('description', '')}".rstrip())
     opened = Store(store)
-    rows = connect(opened, curves=False).execute("SELECT DISTINCT study, run_id, status FROM runs").fetchall()
+    rows = (
+        connect(opened, curves=False, sql="")
+        .execute("SELECT DISTINCT study, run_id, status FROM runs")
+        .fetchall()
+    )
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for study, _, state in rows:
         counts[study][state] += 1
@@ -44,9 +48,9 @@ def status(study: StoredStudy, format: FormatOption = None, store: StoreOption =
     from studies.store.store import Store
     from studies.store.views import connect
 
-    database = connect(Store(store), [study], curves=False)
+    database = connect(Store(store), [study], curves=False, sql="")
     columns = "arm, stage, seed, run_id, status, error, seconds, device, node"
-    runs = database.execute(f"SELECT {columns} FROM runs ORDER BY arm, stage, seed").to_arrow_table()
+    runs: Any = database.execute(f"SELECT {columns} FROM runs ORDER BY arm, stage, seed").to_arrow_table()
     if format not in (None, formats.Format.text):
         formats.write(runs, format)
         return

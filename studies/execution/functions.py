@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from cluster.tune_session import tune_session
 from studies.execution.attempt import Attempt
@@ -53,7 +53,7 @@ def _call_as_tune_does(function: Callable[..., Any], config: Any, job: Job, run:
         returned = function(config)
         if inspect.isgenerator(returned):
             for metrics in returned:
-                on_report(metrics, False)
+                on_report(cast(Mapping[str, Any], metrics), False)
             return None
     if returned is None:
         return None

@@ -128,7 +128,7 @@ class UserImports:
         files = set()
         for name in sys.modules.keys() - (self._seen - hidden.keys()):
             top = name.partition(".")[0]
-            location = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            location: Any = getattr(sys.modules[name], "__dict__", {}).get("__file__")
             file = Path(location) if _is_users(location) and (top in tops or top not in OURS) else None
             if top in tops or (file and any(map(file.is_relative_to, folders))):
                 del sys.modules[name]

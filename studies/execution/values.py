@@ -7,7 +7,7 @@ from typing import Any
 
 def as_numbers(values: Mapping[Any, Any], strict: bool = True, prefix: str = "") -> dict[str, float]:
     """Nested names are joined with `/`. Unless `strict`, whatever isn't one number is left out."""
-    numbers = {}
+    numbers: dict[str, float] = {}
     for key, value in values.items():
         name = f"{prefix}{key}"
         if isinstance(value, Mapping):

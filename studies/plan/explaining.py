@@ -72,7 +72,7 @@ def _differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) and value else {prefix + key: value}

@@ -113,7 +113,7 @@ def fill_placeholders(
             raise InputError(f"the command's {{{key}}} is not a setting; {nearest(key, [*config, *run])}")
         return value
 
-    filled = []
+    filled: list[str] = []
     for argument in arguments:
         whole = PLACEHOLDER.fullmatch(argument)
         if whole and whole[1] and isinstance(items := value_of(whole[1]), list):

@@ -16,6 +16,7 @@ from studies.store.manifest import Trial
 
 POPULATION = 16
 """Of NSGA-II. Optuna's 50 would leave a usual budget with one generation."""
+DIRECTIONS = {"min": optuna.study.StudyDirection.MINIMIZE, "max": optuna.study.StudyDirection.MAXIMIZE}
 STATES = {
     "running": TrialState.RUNNING,
     "done": TrialState.COMPLETE,
@@ -77,7 +78,7 @@ def distributions(search: SearchSpec) -> dict[str, BaseDistribution]:
 def as_optuna(search: SearchSpec, trials: Sequence[Trial], **options: Any) -> optuna.Study:
     """The options go to `optuna.create_study`."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    directions = ["minimize" if direction == "min" else "maximize" for direction in search.objective.values()]
+    directions = [DIRECTIONS[direction] for direction in search.objective.values()]
     study, space = optuna.create_study(directions=directions, **options), distributions(search)
     study.add_trials(
         optuna.trial.create_trial(
@@ -95,7 +96,8 @@ def as_optuna(search: SearchSpec, trials: Sequence[Trial], **options: Any) -> op
 
 def suggest(search: SearchSpec, arm: str, config: Mapping[str, Any], trials: Sequence[Trial]) -> Trial:
     study = as_optuna(search, trials, sampler=SAMPLERS[search.sampler](search, arm, len(trials)))
-    asked, params = study.ask(), {}
+    asked = study.ask()
+    params: dict[str, Any] = {}
     for key, dimension in search.space.items():
         if keys.matches(keys.overridden(config, params), dimension.when):
             params[key] = _ask(asked, key, dimension)

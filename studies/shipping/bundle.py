@@ -140,8 +140,12 @@ class Bundle:
 def _possible_steps(plan: Plan) -> Iterator[Step]:
     """A search may choose among data files."""
     space = plan.study.spec.search.space if plan.study.spec.search else {}
-    first = {key: (dimension.choices or [dimension.low])[0] for key, dimension in space.items()}
-    choices = [{key: text} for key, d in space.items() for text in d.choices or () if isinstance(text, str)]
+    first: dict[str, Any] = {
+        key: (dimension.choices or [dimension.low])[0] for key, dimension in space.items()
+    }
+    choices: list[dict[str, Any]] = [
+        {key: text} for key, d in space.items() for text in d.choices or () if isinstance(text, str)
+    ]
     for config in plan.design.configs.values():
         for change in [{}, first, *choices, *(first | choice for choice in choices)]:
             with contextlib.suppress(InputError):

@@ -67,7 +67,8 @@ class Site:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             try:
-                return self.check()
+                self.check()
+                return None
             except OSError as error:
                 if time.monotonic() > deadline:
                     return error

@@ -33,8 +33,12 @@ class ResourceSpec(Settings):
 class StageSpec(Settings):
     name: str = Field(min_length=1)
     workload: Program
-    uses: list[str] | None = Field(None, description="The keys of `config` that it sees; all by default.")
-    each: dict[str, Values] = Field({}, description="One run for each value, which prefixes its metrics.")
+    uses: list[str] | None = Field(
+        default=None, description="The keys of `config` that it sees; all by default."
+    )
+    each: dict[str, Values] = Field(
+        default={}, description="One run for each value, which prefixes its metrics."
+    )
     resources: ResourceSpec | None = None
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from studies.spec.model import StudySpec
@@ -10,9 +11,8 @@ from studies.workloads import BUILT_IN, built_in
 
 def study_schema() -> dict[str, Any]:
     settings = {name: built_in(name).settings for name in BUILT_IN}
-    references, schema = models_json_schema(
-        [(model, "validation") for model in (StudySpec, *settings.values())]
-    )
+    models: list[type[BaseModel]] = [StudySpec, *settings.values()]
+    references, schema = models_json_schema([(model, "validation") for model in models])
     study = schema["$defs"].pop("StudySpec")
     study["properties"]["extends"] = {"type": "string", "description": "A preset or a file to start from."}
     del study["required"]  # The name comes from the file's.

@@ -101,7 +101,7 @@ def _claims(store: Store, index: Index) -> tuple[set[str], dict[str, str]]:
 
 def _finished_attempts(index: Index, run_ids: set[str], markers: Collection[str]) -> dict[str, set[str]]:
     """The attempt that readers go by, and any later one with a marker, which they may yet fall back on."""
-    attempts = defaultdict(set)
+    attempts: dict[str, set[str]] = defaultdict(set)
     for name in markers:
         run_id, attempt = _attempt_of("results", name)
         result = index.results.get(run_id)

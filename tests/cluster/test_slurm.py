@@ -68,7 +68,9 @@ def test_a_job_uses_its_allocation_and_is_requeued_before_its_time_is_up(login):
     assert "goes back into the queue" in log
     assert "Runs: 6 computed" in log
     assert all(start["step"] > 0 for start in login.starts()[2:4])
-    steps = Results(login.folder / "results").sql("SELECT list(step ORDER BY step) FROM curves GROUP BY run_id")
+    steps = Results(login.folder / "results").sql(
+        "SELECT list(step ORDER BY step) FROM curves GROUP BY run_id"
+    )
     assert steps.column(0).to_pylist() == [list(range(1, 13))] * 6
     assert not any(token.encode() in file.read_bytes() for file in login.folder.rglob("*") if file.is_file())
     wait_for(lambda: not list(marked("RAY_AUTH_TOKEN", token)), "Ray's processes to end", 60)
