@@ -7,7 +7,7 @@ quickstart: install
 	$(BIN)/ablata run quickstart
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

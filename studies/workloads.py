@@ -17,6 +17,9 @@ def built_in(name: str) -> Workload:
 
 def direction(manifest: Manifest, metric: str) -> Direction | None:
     """Whether less or more of a metric is better, where the study or its workload says so."""
-    if metric in manifest.directions:
-        return manifest.directions[metric]
+    # A stage or a value of `each` may have put its name in front.
+    parts = metric.split("/")
+    for name in ("/".join(parts[start:]) for start in range(len(parts))):
+        if name in manifest.directions:
+            return manifest.directions[name]
     return built_in(manifest.workload).direction(metric) if manifest.workload in BUILT_IN else None

@@ -45,6 +45,8 @@ class LoopbackCluster:
         options = {"address": self.address, "head": name == HEAD, "node_name": name, "temp_dir": str(folder)}
         options |= {"num_cpus": 1, "num_gpus": 1}
         if name == HEAD:
+            # As `ray start` does. Otherwise a job joins whichever of this machine's clusters Ray finds first.
+            (folder / "ray_current_cluster").write_text(self.address)
             port = int(self.url.rpartition(":")[2])
             options |= {"include_dashboard": True, "dashboard_port": port, "_system_config": SYSTEM_SETTINGS}
         with (self._folder / f"{name}.log").open("w") as log:

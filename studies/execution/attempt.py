@@ -54,6 +54,7 @@ class Attempt:
         self._store, self._driver, self._pause = store, job.driver, job.pauses.get(task.run_id)
         self._points: dict[tuple[int, str], float] = {}
         self._paused_at: int | None = None
+        self._last_chance: int | None = None
         self._fraction: float | None = None
         self._unfinished: list[Record] = []
         self._can_checkpoint = self._missed_checkpoint = False
@@ -77,6 +78,7 @@ class Attempt:
                 continue
             self._points = {(step, name): value for step, name, value in points}
             self._started -= record.seconds
+            self._can_checkpoint = True
             if self.output is not None:
                 self.output.write_bytes(output)
             return
@@ -92,7 +94,10 @@ class Attempt:
         if self._paused_at is not None and step > self._paused_at:
             raise Paused
         if self.stop_requested and not self._can_checkpoint:
-            raise Stopped
+            # One more step, in which a run that has only just begun can show that it checkpoints.
+            if self._last_chance is not None and step != self._last_chance:
+                raise Stopped
+            self._last_chance = step
         # By step and name, so that a step that is done again replaces its earlier point.
         self._points.update({(step, name): value for name, value in numbers.items()})
         if self._pause and self._pause.metric in numbers and step >= self._pause.step and self._fraction != 1:

@@ -1,6 +1,5 @@
 extends: integrator
 description: Table II with a small model and a faster schedule, for a CPU
-seeds: 2
 config:
   data: {sympy: {items: 500}}
   model: {layers: 2, width: 64, ff: 128, dropout: 0}

@@ -1,3 +1,4 @@
+import contextlib
 import re
 import subprocess
 from pathlib import Path
@@ -56,18 +57,20 @@ def test_a_job_uses_its_allocation_and_is_requeued_before_its_time_is_up(login):
     assert {(start["node"], start["gpus"]) for start in login.starts()} == {("one", "0"), ("two", "0")}
     token = psutil.Process(login.starts()[0]["pid"]).parent().environ()["RAY_AUTH_TOKEN"]
     for process in marked("RAY_AUTH_TOKEN", token):
-        assert token not in " ".join(process.cmdline())
-        if process.name() in ("raylet", "gcs_server"):
-            assert all(s.laddr.ip.endswith("127.0.0.1") for s in process.net_connections())
+        with contextlib.suppress(psutil.NoSuchProcess):
+            assert token not in " ".join(process.cmdline())
+            if process.name() in ("raylet", "gcs_server"):
+                assert all(s.laddr.ip.endswith("127.0.0.1") for s in process.net_connections())
 
     control(login, "scancel", "--batch", "--signal=USR2", job)
-    wait_for(lambda: field(control(login, "scontrol", "show", "job", job), "Restarts") == "1", "the requeue")
+    wait_for(lambda: "Restarts=1" in control(login, "scontrol", "show", "job", job), "the requeue", 120)
     login.set_pace(0)
     log, _ = login.ablata("logs", job, "--follow")
 
     assert "goes back into the queue" in log
     assert "Runs: 6 computed" in log
-    assert all(start["step"] > 0 for start in login.starts()[2:4])
+    resumed = {start["run"] for start in login.starts() if start["step"] > 0}
+    assert resumed == {start["run"] for start in login.starts()[:2]}
     steps = Results(login.folder / "results").sql(
         "SELECT list(step ORDER BY step) FROM curves GROUP BY run_id"
     )

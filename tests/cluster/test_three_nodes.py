@@ -34,8 +34,9 @@ def undisturbed(bed):
     bed.begin(pace=0.15)
     client = bed.start("submit", "study.yaml", *bed.places(store))
     job = re.search(r"Submitted job (\S+)\.", client.stderr.readline())[1]
-    wait_for(bed.starts, "a run")
+    wait_for(lambda: bed.starts() or client.poll() is not None, "a run")
     client.kill()
+    assert bed.starts(), client.communicate()
     client.communicate()
     log, _ = bed.ablata("logs", job, "--follow", "--address", bed.cluster.url)
     return store, job, log, bed.starts()

@@ -161,3 +161,11 @@ def test_a_store_of_several_studies_needs_a_name(two_studies):
     with pytest.raises(InputError, match="other, quickstart"):
         two_studies.table()
     assert Results(two_studies.store, "quickstart").table() == two_studies.table("quickstart")
+
+
+def test_a_direction_holds_behind_the_name_of_a_stage_or_a_task(tmp_path):
+    values = {
+        arm: [{"a/loss": value, "loss/scale": value} for value in LOSSES[arm]] for arm in ("base", "good")
+    }
+    verdicts = {row["metric"]: row["verdict"] for row in results(tmp_path, values).compare().to_pylist()}
+    assert verdicts == {"a/loss": "better", "loss/scale": "lower"}

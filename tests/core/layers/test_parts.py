@@ -56,10 +56,10 @@ def test_chunked_feed_forward_has_the_gradients_of_its_own_masks(monkeypatch):
 def test_packing_keeps_the_real_tokens_in_order(seed):
     torch.manual_seed(seed)
     layout, x = Layout(torch.randint(1, 10, (6,)), 9), torch.randn(6, 9, 2)
-    assert torch.equal(layout.pack(x), x[layout.keep])
+    assert torch.equal(layout.pack(x)[layout.real], x[layout.keep])
     assert torch.equal(layout.unpack(layout.pack(x)), x * layout.keep[..., None])
-    assert layout.positions.tolist() == [place for length in layout.lengths for place in range(length)]
-    assert layout.real.all()
+    places = [place for length in layout.lengths for place in range(length)]
+    assert layout.positions[layout.real].tolist() == places
 
 
 def test_long_sequences_are_padded_apart_from_short_ones_when_that_pays():

@@ -310,3 +310,25 @@ def test_an_impossible_request_is_refused_before_any_training(lab, resources):
         lab.run(node=Resources(2))
     assert not lab.calls()
     assert Store(lab.store).studies() == []
+
+
+@pytest.mark.parametrize(("asks", "steps", "saved"), [(True, 1, 1), (False, 2, 0)])
+def test_a_run_that_is_stopped_in_its_first_step_may_still_checkpoint(lab, asks, steps, saved):
+    lab.write(
+        "train.py",
+        f"""
+        from lab_notes import note
+        def train(config, run):
+            run.stop_requested = True
+            for step in range(100):
+                note()
+                run.log(step, loss=1)
+                run.log(step, accuracy=1)
+                if {asks} and run.wants_checkpoint:
+                    run.checkpoint()
+        """,
+    )
+    lab.study(seeds=1)
+    lab.run()
+    assert lab.calls() == {"[]": steps}
+    assert len(list(lab.store.glob("unfinished/*/*.json"))) == saved

@@ -1,0 +1,55 @@
+"""What users have stored must open in every later version. Add a folder for a new format, and never edit one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from studies.cli.main import build_app
+
+FIXTURES = Path(__file__).parent / "fixtures"
+CASES = [
+    pytest.param(listing.parent, command, rows, id=f"{listing.parent.name}: {command}")
+    for listing in sorted(FIXTURES.glob("format-*/answers.json"))
+    for command, rows in json.loads(listing.read_text()).items()
+]
+
+
+def ablata(*words, status=0):
+    result = CliRunner().invoke(build_app(), words, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.stdout
+
+
+@pytest.fixture
+def in_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ABLATA_STORE", raising=False)
+    return lambda folder: shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("compacted", [True, False])
+@pytest.mark.parametrize(("folder", "command", "rows"), CASES)
+def test_it_answers_as_when_it_was_written(folder, command, rows, compacted, in_copy):
+    in_copy(folder)
+    if not compacted:
+        shutil.rmtree("results/compacted")
+    found = json.loads(ablata(*command.split("|"), "--format", "json"))
+    assert len(found) == len(rows) > 0
+    for row, expected in zip(found, rows, strict=True):
+        for key, value in expected.items():
+            assert row[key] == (pytest.approx(value, rel=1e-3) if isinstance(value, float) else value), key
+
+
+def test_a_stored_model_exports_to_what_it_did_and_its_store_gives_a_report(in_copy):
+    in_copy(FIXTURES / "format-1")
+    ablata("export", "integrator", "-o", "again")
+    weights = "train/model.safetensors"
+    assert Path("again", weights).read_bytes() == Path("integrator-model", weights).read_bytes()
+    assert not list(Path("again").rglob("training-state*"))
+    ablata("export", "integrator", "-o", "whole", "--training-state")
+    assert Path("whole/train/training-state.safetensors").exists()
+    ablata("report", "tuned", "-o", "report.html")
+    assert "trial-" in Path("report.html").read_text()
