@@ -15,7 +15,8 @@ import studies
 
 QUERY = """
 WITH steady AS (FROM study QUALIFY percent_rank() OVER (ORDER BY clock) >= 0.1)
-SELECT count(*), max(clock) - min(clock), max(driver) - min(driver), arg_min(memory, clock), arg_max(memory, clock)
+SELECT count(*), max(clock) - min(clock), max(driver) - min(driver),
+    arg_min(memory, clock), arg_max(memory, clock)
 FROM steady
 """
 

@@ -1,4 +1,4 @@
-"""What users have stored must open in every later version. Add a folder for a new format, and never edit one."""
+"""What users have stored must open in every later version. A new format gets a new folder."""
 
 import json
 import shutil

@@ -31,7 +31,7 @@ class Landmarks(nn.Module):
         for table in self.parameters():
             nn.init.normal_(table, std=0.5)
 
-    def forward(self, ids: Tensor, positions: Tensor, shifts: Tensor | int = 0, last: bool = False) -> Tensor:
+    def forward(self, ids: Tensor, positions: Tensor, last: bool = False) -> Tensor:
         """[..., T, D], from the `ids` [..., T] and their `positions` in their sequences."""
         index = torch.arange(ids.shape[-1], device=ids.device)
         is_variable, is_first = ids == self.variable, positions == 0
@@ -40,7 +40,7 @@ class Landmarks(nn.Module):
         offsets = index - (index * (is_first | is_variable.roll(1, -1))).cummax(-1).values
         if last:
             segments, offsets = segments[..., -1], offsets[..., -1]
-        x = self.segments((segments + shifts) % SEGMENTS) + self.offsets(offsets.clamp(max=OFFSETS - 1))
+        x = self.segments(segments % SEGMENTS) + self.offsets(offsets.clamp(max=OFFSETS - 1))
         if self.places is None:
             return x
         tails_ahead = index - (index * (ids.roll(-1, -1) < self.first_tail).flip(-1)).cummax(-1).values

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from core.errors import InputError
 from core.integration.batches import Expressions, Packed, Tokens
 from core.integration.encodings.table import ENCODINGS
-from core.integration.landmarks import SEGMENTS, Landmarks
+from core.integration.landmarks import Landmarks
 from core.integration.settings import Blueprint
 from core.integration.values import SCALES, ValueHead
 from core.layers.dropout import Dropout
@@ -45,11 +45,11 @@ class Embedding(nn.Module):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.table, std=1 / self.gain)
 
-    def forward(self, tokens: Tokens, positions: Tensor, shifts: Tensor | int = 0) -> Tensor:
+    def forward(self, tokens: Tokens, positions: Tensor) -> Tensor:
         """[T, D], from packed tokens and their places in their sequences."""
         if isinstance(self.positions, Sinusoids):
             return self._join(tokens, self.positions(positions))
-        return self._join(tokens, self.positions(tokens.ids, positions, shifts))
+        return self._join(tokens, self.positions(tokens.ids, positions))
 
     def last(self, written: Tokens) -> Tensor:
         """[R, D], for the last of the tokens [R, L] written so far."""
@@ -97,23 +97,17 @@ class Integrator(nn.Module):
     def device(self) -> torch.device:
         return self.source.table.device
 
-    def encode(self, integrands: Expressions, batch: Packed, shifts: Tensor | int = 0) -> Tensor:
+    def encode(self, integrands: Expressions, batch: Packed) -> Tensor:
         """[T, D]."""
         tokens = integrands.tokens.at(batch.places)
-        return self.encoder(self.source(tokens, batch.layout.positions, shifts), batch.layout)
+        return self.encoder(self.source(tokens, batch.layout.positions), batch.layout)
 
     def forward(
         self, integrands: Expressions, source: Packed, answers: Expressions, target: Packed
     ) -> Tensor:
         """[T, D]: the state that predicts each token of the answers, given the true ones before it."""
-        shifts: list = [0, 0]
-        if self.training and self.blueprint.model.positions == "shifted":
-            drawn = torch.randint(SEGMENTS, (len(source.layout.lengths), 1), device=self.device)
-            shifts = [side.layout.pack(drawn.expand(-1, side.layout.length)) for side in (source, target)]
-        previous = self.target(answers.tokens.at(target.places - 1), target.layout.positions, shifts[1])
-        return self.decoder(
-            previous, target.layout, self.encode(integrands, source, shifts[0]), source.layout
-        )
+        previous = self.target(answers.tokens.at(target.places - 1), target.layout.positions)
+        return self.decoder(previous, target.layout, self.encode(integrands, source), source.layout)
 
     def start(self, integrands: Expressions, rows: Tensor) -> Cache:
         batch = integrands.pack(rows)

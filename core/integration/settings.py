@@ -31,7 +31,7 @@ class ModelSettings(Settings):
     heads: int = Field(default=4, ge=1)
     dropout: float = Field(default=0.1, ge=0, lt=1)
     pre_norm: bool = True
-    positions: Literal["sinusoids", "landmarks", "shifted"] = "sinusoids"
+    positions: Literal["sinusoids", "landmarks"] = "sinusoids"
     """`landmarks` counts from each x and from the end of each number, and not from the sequence's start."""
 
     @model_validator(mode="after")
