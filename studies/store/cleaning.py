@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-import pyarrow as pa
-
 from studies.store import presence
+from studies.store.files import DamagedFileError
 from studies.store.index import Index
 from studies.store.running import read_running
 from studies.store.store import Store, planned_runs
@@ -89,7 +88,7 @@ def _claims(store: Store, index: Index) -> tuple[set[str], dict[str, str]]:
         current |= {run.run_id for run in runs}
         recipes = {run.recipe for run in runs}
         for path in store.manifest_paths(name)[:-1]:
-            with contextlib.suppress(FileNotFoundError, pa.ArrowInvalid):
+            with contextlib.suppress(FileNotFoundError, DamagedFileError):
                 for run in planned_runs(store.study_at(path)[1]):
                     earlier[run.run_id] = name
                     # After a late import, the current run's id is derived from this one's record.

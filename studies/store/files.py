@@ -87,14 +87,19 @@ class Files:
     def full(self, path: str) -> str:
         return f"{self.root}/{path}" if path else self.root
 
-    def list(self, folder: str, recursive: bool = True) -> dict[str, Entry]:
-        """The whole files in a folder, by their paths within it."""
+    def list(self, folder: str, recursive: bool = True, any_name: bool = False) -> dict[str, Entry]:
+        """The files in a folder, by their paths within it.
+
+        Unless `any_name`, without those that are being written, and the hidden ones that NFS and file
+        managers leave. A run's own files can have any name.
+        """
         base = self.full(folder)
         selector = pyarrow.fs.FileSelector(base, recursive=recursive, allow_not_found=True)
         return {
             info.path[len(base) + 1 :]: Entry(info.size, (info.mtime_ns or 0) / 1e9)
             for info in self.fs.get_file_info(selector)
-            if info.is_file and not info.path.endswith(PARTIAL)
+            if info.is_file
+            and (any_name or not (info.base_name.startswith(".") or info.path.endswith(PARTIAL)))
         }
 
     def age(self, entry: Entry) -> float:

@@ -103,7 +103,7 @@ class Index:
 
     def check_sizes(self) -> None:
         """Drop the results with a file that is missing or cut short, without reading any."""
-        present = self.files.list("runs") if self.results else {}
+        present = self.files.list("runs", any_name=True) if self.results else {}
         for run_id, result in list(self.results.items()):
             for name, checksum in result.record.files.items():
                 entry = present.get(f"{run_id}/{result.record.attempt}/{name}")

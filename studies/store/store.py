@@ -109,7 +109,7 @@ class Store:
                 return self.study_at(path)
             except FileNotFoundError:
                 return self.study(name)  # A running search has just replaced it.
-            except pa.ArrowInvalid:
+            except DamagedFileError:
                 raise InputError(f"{path} is damaged; `ablata run` writes it again") from None
         known = self.studies()
         hint = "; did you mean " + repr(near[0]) + "?" if (near := get_close_matches(name, known, 1)) else ""
@@ -117,8 +117,12 @@ class Store:
 
     def study_at(self, path: str) -> tuple[Manifest, pa.Table]:
         if path not in self._studies:
-            table = parquet_file(self.disk.read(path)).read()
-            manifest = Manifest.model_validate_json(table.schema.metadata[b"manifest"])
+            data = self.disk.read(path)
+            try:
+                table = parquet_file(data).read()
+                manifest = Manifest.model_validate_json((table.schema.metadata or {})[b"manifest"])
+            except (OSError, ValueError, KeyError) as error:  # Arrow raises OSError for a wrong checksum.
+                raise DamagedFileError(f"{path} is damaged") from error
             self._studies[path] = manifest, table.replace_schema_metadata()
         return self._studies[path]
 

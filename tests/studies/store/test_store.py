@@ -54,6 +54,34 @@ def test_compacted_files_can_be_lost(finished, part):
     assert finished.run().computed == 0
 
 
+@pytest.mark.parametrize("name", ["model.partial", ".hidden"])
+def test_a_runs_file_can_have_any_name(lab, name):
+    lab.write("train.py", TRAIN.replace("model.bin", name))
+    lab.study(seeds=1)
+    lab.run()
+    assert not lab.session().has_work
+
+
+def test_hidden_files_that_others_leave_in_a_store_are_passed_over(lab, caplog):
+    lab.write("train.py", TRAIN)
+    lab.study(seeds=1, search={"trials": 1, "objective": {"loss": "min"}, "space": {"x": [1]}, "confirm": 0})
+    lab.run()
+    for folder in [path for path in lab.store.rglob("*") if path.is_dir()]:
+        (folder / ".DS_Store").write_text("x")
+    assert lab.run().computed == 0
+    assert lab.sql(EVERYTHING) == [(2, 3)]
+    assert "damaged" not in caplog.text
+
+
+def test_a_manifest_with_a_wrong_checksum_is_written_again(finished):
+    (path,) = finished.store.glob("studies/study/*")
+    path.write_bytes(path.read_bytes().replace(b"default", b"defavlt", 1))
+    with pytest.raises(InputError, match="is damaged; `ablata run` writes it again"):
+        finished.sql(EVERYTHING)
+    assert finished.run().computed == 0
+    assert finished.sql(EVERYTHING) == [(4, 6)]
+
+
 def test_segments_are_merged(finished):
     for seeds in range(3, MOST_SEGMENTS + 4):
         finished.run(f"seeds={seeds}")
