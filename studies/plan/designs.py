@@ -1,5 +1,6 @@
 """A study's arms: the product of its variants, its grid and its ablation."""
 
+import functools
 import itertools
 import json
 import math
@@ -82,16 +83,14 @@ def expand(spec: StudySpec, defaults: Callable[[], Mapping[str, Any]], runs_per_
         layers = [overrides or {}, cell, *removal]
         arm = Arm(
             name=",".join(filter(None, parts)) or (BEST_ARM if spec.search else ONLY_ARM),
-            settings={key: value for layer in layers for key, value in layer.items()},
+            settings=functools.reduce(keys.merged, layers),
             variant=variant or None,
             grid=cell,
             components=None if kept is None else list(kept),
             seeds=seeds,
         )
         arms.append(arm)
-        configs[arm.name] = dict(spec.config)
-        for layer in layers:
-            configs[arm.name] = keys.overridden(configs[arm.name], layer)
+        configs[arm.name] = functools.reduce(keys.overridden, layers, spec.config)
     if len(configs) < len(arms):
         raise InputError(
             f"two arms would be named {Counter(arm.name for arm in arms).most_common(1)[0][0]!r}"
@@ -116,14 +115,20 @@ def _cells(spec: StudySpec) -> list[dict[str, Any]]:
 
 def _refuse_overlap(spec: StudySpec, components: "_ComponentList | None") -> None:
     """Where two designs set one key the later would win, and arms would differ in name alone."""
-    owners = {
-        "variants": {key for overrides in (spec.variants or {}).values() for key in overrides or {}},
-        "grid": set(spec.grid or {}),
-        "the ablation": {key for layer in components.keeping([]) for key in layer} if components else set(),
-        "search.space": set(spec.search.space if spec.search else {}),
+    space = spec.search.space if spec.search else {}
+    owners: dict[str, list[dict[str, Any]]] = {
+        "variants": [overrides or {} for overrides in (spec.variants or {}).values()],
+        "grid": [{key: value} for key, values in (spec.grid or {}).items() for value in values],
+        "the ablation": components.keeping([]) if components else [],
+        "search.space": [{key: value} for key, axis in space.items() for value in axis.choices or [axis.low]],
     }
-    for (first, ones), (second, others) in itertools.combinations(owners.items(), 2):
-        for key in sorted(ones & others):
+    # Mappings merge, so two designs may each set their own keys within one.
+    written = {name: {key for layer in layers for key in layer} for name, layers in owners.items()}
+    ends = {
+        name: {key for layer in layers for key in keys.flattened(layer)} for name, layers in owners.items()
+    }
+    for first, second in itertools.combinations(owners, 2):
+        for key in sorted((ends[first] & (ends[second] | written[second])) | (written[first] & ends[second])):
             raise InputError(f"both {first} and {second} set {key!r}")
 
 

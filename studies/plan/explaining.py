@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from studies.plan.designs import label
 from studies.plan.digests import current_digests
 from studies.plan.plan import Plan
+from studies.spec.keys import flattened
 from studies.store.store import PlannedRun
 
 MOST_NAMED = 4
@@ -44,7 +45,7 @@ def _place(run: PlannedRun) -> tuple[Any, ...]:
 
 
 def _changes(plan: Plan, old: PlannedRun, new: PlannedRun) -> str:
-    before, after = _flat(json.loads(old.config)), _flat(json.loads(new.config))
+    before, after = flattened(json.loads(old.config)), flattened(json.loads(new.config))
     changes = [
         f"{key} changed from {label(before.get(key))} to {label(after.get(key))}"
         for key in _differing(before, after)
@@ -69,12 +70,3 @@ def _differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]
     return sorted(
         key for key in before.keys() | after.keys() if repr(before.get(key)) != repr(after.get(key))
     )
-
-
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) and value else {prefix + key: value}
-        )
-    return flat

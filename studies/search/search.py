@@ -101,7 +101,7 @@ class Search:
         name = f"{role}-{trial.number}"
         fields = {"role": role, "seeds": seeds, "search": self.arm.name, "trial": trial.number}
         fields["name"] = name if self.arm.name == BEST_ARM else f"{self.arm.name},{name}"
-        return self.arm.model_copy(update=fields | {"settings": self.arm.settings | trial.params})
+        return self.arm.model_copy(update=fields | {"settings": keys.merged(self.arm.settings, trial.params)})
 
     def _add(self, arm: Arm, params: Mapping[str, Any]) -> list[PlannedRun]:
         return self._plan.add(arm, keys.overridden(self._config, params))

@@ -51,6 +51,15 @@ def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dic
     return result
 
 
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Each value that isn't a mapping with keys, by its dotted key."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        nested = isinstance(value, Mapping) and value
+        flat |= flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
+
+
 def matches(settings: Mapping[str, Any], condition: Mapping[str, Any]) -> bool:
     """Whether each key has the condition's value, or one from its list."""
     found = {key: lookup(settings, key) for key in condition}

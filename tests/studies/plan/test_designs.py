@@ -46,6 +46,11 @@ def test_named_components_are_removed_by_their_overrides():
     assert found.configs["without-norm"] == {"p": 0.1, "model": {"norm": None}}
 
 
+def test_designs_may_each_set_their_own_keys_within_one_mapping():
+    found = design(variants={"wide": {"model": {"ff": 4}}}, leave_one_out={"norm": {"model": {"norm": None}}})
+    assert found.configs["wide,without-norm"] == found.arms[1].settings == {"model": {"ff": 4, "norm": None}}
+
+
 def test_exclude_drops_cells():
     found = design(grid={"a": [1, 2, 3], "b": ["x", "y"]}, exclude=[{"a": [2, 3], "b": "y"}, {"a": 1}])
     assert list(found.configs) == ["a=2,b=x", "a=3,b=x"]
@@ -71,6 +76,8 @@ def test_each_cell_of_a_grid_is_one_distinct_arm(grid):
         ({"grid": {"a": [1]}, "exclude": [{"a": 1}]}, "leaves the grid empty"),
         ({"grid": {"rate": [1]}, "exclude": [{"rat": 1}]}, "did you mean 'rate'"),
         ({"grid": {"a": [1]}, "variants": {"v": {"a": 2}}}, "both variants and grid set 'a'"),
+        ({"grid": {"a.b": [1]}, "variants": {"v": {"a": {"b": 2}}}}, "both variants and grid set 'a.b'"),
+        ({"grid": {"a": [None]}, "variants": {"v": {"a": {"b": 2}}}}, "both variants and grid set 'a'"),
         ({"grid": {"a.b": [1]}, "config": {"a": 3}}, "'a' is 3"),
         ({"leave_one_out": "tasks"}, "should be a list"),
         ({"grid": {"a": [1]}, "baseline": "a=2"}, "did you mean 'a=1'"),
