@@ -56,7 +56,7 @@ def built_in_program(function: str) -> Program:
 
 def user_program(workload: str | Sequence[Any], folder: Path) -> Program:
     if not isinstance(workload, str):
-        return _command([str(argument) for argument in workload], folder)
+        return _command([label(argument) for argument in workload], folder)
     file, _, function = workload.rpartition(":")
     if not file.endswith(".py") or not function.isidentifier():
         hint = nearest(workload, list(BUILT_IN))

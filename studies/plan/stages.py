@@ -68,7 +68,7 @@ class UserStages:
         self._files = {path: path for path in spec.inputs if isinstance(path, str)}
         self._known = set(spec.config)
         self.name = ", ".join(
-            stage.workload if isinstance(stage.workload, str) else " ".join(map(str, stage.workload))
+            stage.workload if isinstance(stage.workload, str) else " ".join(map(label, stage.workload))
             for stage in self._specs
         )
         fan_outs = (math.prod(map(len, stage.each.values())) for stage in self._specs)

@@ -1,7 +1,7 @@
 """From a path, a preset's name or a dict, with changes from the command line, to a checked study."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ def presets() -> dict[str, Path]:
 def load_study(source: str | Path | Mapping[str, Any], changes: Iterable[str] = ()) -> Study:
     if isinstance(source, Mapping):
         folder = Path.cwd()
-        raw = {"name": "study"} | _extended(_with_named_functions(source, folder), folder)
+        raw = {"name": "study"} | _extended(_as_plain_values(source, folder), folder)
     else:
         path = _find(str(source), Path.cwd())
         folder = Path.cwd() if path.parent == PRESETS else path.parent.resolve()
@@ -65,7 +65,7 @@ def load_study(source: str | Path | Mapping[str, Any], changes: Iterable[str] = 
             raise InputError(f"--set takes KEY=VALUE, not {change!r}")
         value = yaml.parse(text, f"--set {key}")
         raw = keys.replaced(raw, _path_of(raw, key), value)
-        typed |= {item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)}
+        typed.update(_texts_in(value))
     return Study(validate(StudySpec, raw), raw, folder, frozenset(typed))
 
 
@@ -111,12 +111,24 @@ def _path_of(raw: dict[str, Any], key: str) -> list[str]:
     return keys.split(raw, key)
 
 
-def _with_named_functions(value: Any, folder: Path) -> Any:
-    """From Python, a workload can be the function itself, and a path a `Path`."""
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+
+
+def _as_plain_values(value: Any, folder: Path) -> Any:
+    """From Python, a workload can be the function itself, a path a `Path`, and a list an array."""
+    if hasattr(value, "tolist") and not isinstance(value, type):
+        value = value.tolist()
     if isinstance(value, Mapping):
-        return {key: _with_named_functions(item, folder) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_with_named_functions(item, folder) for item in value]
+        return {key: _as_plain_values(item, folder) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)  # Its own order differs between processes.
+    if isinstance(value, Sequence | Iterator | KeysView | ValuesView) and not isinstance(value, str | bytes):
+        return [_as_plain_values(item, folder) for item in value]
     if inspect.isfunction(value):
         file = Path(inspect.getfile(inspect.unwrap(value))).resolve()
         if value.__qualname__ != value.__name__ or not value.__name__.isidentifier() or not file.is_file():

@@ -14,7 +14,7 @@ SEARCH_SEEDS_FROM = 1_000_000
 Overrides = dict[str, JsonValue]
 Values = Annotated[list[JsonValue], Field(min_length=1)]
 Components = str | Annotated[dict[str, Overrides], Field(min_length=1)]
-Program = str | Annotated[list[str | int | float], Field(min_length=1)]
+Program = str | Annotated[list[str | bool | int | float], Field(min_length=1)]
 Seed = Annotated[StrictInt, Field(ge=0, lt=2**32)]
 
 
@@ -69,6 +69,10 @@ class Dimension(Settings):
         if self.choices is not None:
             if self.low is not None or self.high is not None or self.log or self.step:
                 raise ValueError("give either `choices` or `low` and `high`")
+            # By `==`, as Optuna compares them: it takes 0 and false for one choice.
+            plain = [choice for choice in self.choices if not isinstance(choice, list | dict)]
+            if len(set(plain)) < len(plain):
+                raise ValueError("two choices are equal")
         elif self.low is None or self.high is None or self.low >= self.high:
             raise ValueError("give `low` and a greater `high`, or a list of choices")
         elif self.log and (self.low <= 0 or self.step):

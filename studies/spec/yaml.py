@@ -11,6 +11,8 @@ from core.errors import InputError
 
 MOST_BYTES = 2**20
 MOST_VALUES = 500_000
+VALUE_CHARACTERS = 64
+"""A longer text counts as several values, or aliases of one could expand to gigabytes."""
 
 
 class _JsonConstructor(SafeConstructor):
@@ -32,12 +34,14 @@ def parse(text: str, source: object) -> Any:
         return _with_text_keys(reader.constructor.construct_document(root))
     except RecursionError:
         raise InputError(f"{source} is nested too deeply, or an alias in it contains itself") from None
-    except (YAMLError, ValueError, TypeError) as error:
-        if isinstance(error, InputError):
-            raise
+    except InputError:
+        raise
+    # The reader raises the built-in ones for a value that doesn't fit its tag, or an unknown version.
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
-        raise InputError(f"{source}{line}: {getattr(error, 'problem', None) or error}") from None
+        problem = getattr(error, "problem", None) or "can't be read as YAML: " + str(error).partition("\n")[0]
+        raise InputError(f"{source}{line}: {problem.removeprefix('but ')}") from None
 
 
 def dump(value: Any) -> str:
@@ -51,12 +55,13 @@ def dump(value: Any) -> str:
 def _size(node: Node, known: dict[int, int]) -> int:
     """How many values a node stands for once its aliases are expanded, without expanding them."""
     if id(node) not in known:
-        children = []
         if isinstance(node, MappingNode):
-            children = [child for pair in node.value for child in pair]
+            within = sum(_size(child, known) for pair in node.value for child in pair)
         elif isinstance(node, SequenceNode):
-            children = node.value
-        known[id(node)] = 1 + sum(_size(child, known) for child in children)
+            within = sum(_size(child, known) for child in node.value)
+        else:
+            within = len(node.value) // VALUE_CHARACTERS
+        known[id(node)] = 1 + within
     return known[id(node)]
 
 

@@ -303,6 +303,12 @@ def test_a_command_gets_its_settings_as_arguments_and_no_shell_sees_them(lab):
         lab.session("workload=[python, script.py, '{optim.lr}', '{notes}']")
 
 
+def test_a_command_gets_true_as_it_was_written(lab):
+    lab.study(workload=["echo", True, 1, 0.5], seeds=1)
+    (task,) = lab.session().plan.tasks.values()
+    assert task.program.entry == ("echo", "true", "1", "0.5")
+
+
 @pytest.mark.parametrize("resources", [{"cpus": 64}, {"gpus": 1}])
 def test_an_impossible_request_is_refused_before_any_training(lab, resources):
     two_stages(lab, resources=resources)

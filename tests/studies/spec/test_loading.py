@@ -1,4 +1,5 @@
 import jsonschema
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,11 +67,19 @@ def test_a_path_starts_at_the_file_unless_it_was_typed(tmp_path, monkeypatch):
     (tmp_path / "study").mkdir()
     (tmp_path / "study/s.yaml").write_text(BASE)
     monkeypatch.chdir(tmp_path)
-    study = load_study("study/s.yaml", ["inputs=[typed.csv]"])
+    study = load_study("study/s.yaml", ["inputs=[typed.csv]", "config={data: {oeis: nested.gz}}"])
+    assert study.locate("nested.gz") == tmp_path / "nested.gz"
     assert study.locate("typed.csv") == tmp_path / "typed.csv"
     assert study.locate("written.csv") == tmp_path / "study/written.csv"
 
 
+def test_arrays_and_other_collections_from_python_become_lists():
+    grid = {"a": np.logspace(0, 1, 2), "b": {"y", "x"}, "c": (n for n in range(2)), "d": [np.int64(3)]}
+    study = load_study({"workload": "t.py:f", "grid": grid})
+    assert yaml.dump(study.raw["grid"]) == "a: [1.0, 10.0]\nb: [x, y]\nc: [0, 1]\nd: [3]\n"
+
+
+TEXT_BOMB = f"a: &a {'x' * 10_000}\nb: &b [{'*a, ' * 500}]\nc: [{'*b, ' * 500}]"
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
 
 
@@ -96,11 +105,19 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
             BASE + "search: {trials: 2, objective: {l: min}, space: {a: {low: 0, high: 1, log: true}}}",
             "above 0",
         ),
+        (
+            BASE + "search: {trials: 2, objective: {l: min}, space: {a: [0, false]}}",
+            "a: two choices are equal",
+        ),
+        (BASE + "config: {a: !!bool maybe}", "can't be read as YAML: 'maybe'"),
+        (BASE + "config: {a: \x00}", "unacceptable character"),
+        (BASE + "---\n", "line 2: found another document"),
         ("seeds: 2", "either `workload` or `stages`"),
         ("", "should hold keys"),
         ("extends: mine.yaml", "circle"),
         ("a: &a [*a]", "contains itself"),
         pytest.param(BOMB, "limit of 500,000 values", id="alias bomb"),
+        pytest.param(TEXT_BOMB, "limit of 500,000 values", id="alias bomb of text"),
         pytest.param("a: " + "[" * 5000, "nested too deeply", id="deep"),
         pytest.param("# " + "x" * 2**20, "limit of 1 MB", id="large"),
     ],
