@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import sysconfig
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -15,6 +17,7 @@ def applies(x: Tensor) -> bool:
 
 @cache
 def _has_triton() -> bool:
-    # Triton builds its launchers with the machine's C compiler.
+    # Triton builds its launchers with the machine's C compiler, against Python's headers.
     compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
-    return find_spec("triton") is not None and compiler is not None
+    header = Path(sysconfig.get_path("include", "posix_prefix"), "Python.h")
+    return find_spec("triton") is not None and compiler is not None and header.exists()

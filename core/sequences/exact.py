@@ -52,7 +52,7 @@ def ways(view: View, at: Tensor, pointers: bool = True) -> tuple[Tensor, Tensor]
 
 
 def _pick(rows: Tensor, at: Tensor) -> Tensor:
-    """[B, T, ...] to [B, P, ...]."""
+    """[B, T, n] to [B, P, n]."""
     return rows.gather(1, at[..., None].expand(-1, -1, rows.shape[-1]))
 
 

@@ -1,8 +1,10 @@
 import dataclasses
+from contextlib import nullcontext
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from core.sequences.batch import Batch, Question
 from core.sequences.data.arrays import load_splits
@@ -84,6 +86,22 @@ def test_sampling_features_and_losses_never_wait_for_the_host(extra):
         encoded = model.encoder(question.view)
         with HostReads():
             assert model.task(task).loss(encoded, question).shape == ()
+
+
+class OffTheHost(HostReads):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = super().__torch_dispatch__(function, types, args, kwargs)
+        assert not any(getattr(leaf, "is_cpu", False) for leaf in tree_leaves((args, result))), function
+        return result
+
+
+@either_model
+def test_on_another_device_a_step_touches_nothing_on_the_host(extra, monkeypatch):
+    """The meta device takes the layers' branches for a GPU, and has no values to read back."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    model, batch = tiny(extra)[0].train().to("meta"), items().to("meta")
+    with OffTheHost():
+        sum(model({task: TASKS[task].pose(batch) for task in TASK_NAMES}).values()).backward()
 
 
 def test_arms_share_their_first_weights_and_build_no_unused_head():
