@@ -133,7 +133,8 @@ def parse_labels(row: Row, path: Path) -> dict[str, int]:
         if cell in LABELS:
             labels[name] = LABELS[cell]
         elif cell not in NO_LABEL:
-            raise line_error(path, row.line, f"{name} is {quoted(cell)}; write 1, 0, or nothing if unknown")
+            problem = f"{name} is {quoted(row.cells[name])}; write 1, 0, or nothing if unknown"
+            raise line_error(path, row.line, problem)
     return labels
 
 

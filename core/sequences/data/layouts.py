@@ -63,8 +63,7 @@ def _is_header(names: list[str], number: int, text: str) -> bool:
     """No terms stand above it or in it. Numbers may name the columns after an id, counting from 0 or 1."""
     above = takewhile(lambda numbered: numbered[0] < number, numbered_lines(text[:LONGEST_TITLES]))
     numbers = [name for name in names if NUMBER_LIKE.fullmatch(name)]
-    counting = any(numbers == list(map(str, range(first, first + len(numbers)))) for first in (0, 1))
-    plain = not numbers or (counting and names[0] in NAME_COLUMNS)
+    plain = not numbers or (_is_count(numbers) and names[0] in NAME_COLUMNS)
     return plain and all(_is_heading(line) for _, line in above)
 
 
@@ -96,12 +95,12 @@ def _table_lines(rows: list[Row], names: list[str], path: Path) -> list[Line]:
     ]
     columns = lists[:1] or [name for name in names if name not in OTHER_COLUMNS]
     naming = [name for name in NAME_COLUMNS if name in names and name not in lists]
-    if not naming and names[0] in INDEX_COLUMNS and not lists:
+    if not lists and (index := _index_column(rows, names, naming)):
         return [
-            Line(row.line, name, f"{row.cells[names[0]]};{row.cells[name]}", {})
-            for name in columns[1:]
+            Line(row.line, name, f"{row.cells[index]};{row.cells[name]}", {})
+            for name in columns
             for row in rows
-            if row.cells[name]
+            if name != index and row.cells[name]
         ]
     columns = _numbered(columns) or columns
     return [
@@ -113,6 +112,25 @@ def _table_lines(rows: list[Row], names: list[str], path: Path) -> list[Line]:
         )
         for row in rows
     ]
+
+
+def _index_column(rows: list[Row], names: list[str], naming: list[str]) -> str | None:
+    """The index beside terms that run down the columns. The rows then have no names, or only numbers."""
+    if not naming and names[0] in INDEX_COLUMNS:
+        return names[0]
+    if all(_counts(rows, name) for name in naming):
+        return next((name for name in INDEX_COLUMNS if name in names and _counts(rows, name)), None)
+    return None
+
+
+def _counts(rows: list[Row], column: str) -> bool:
+    """Whether a column goes 0, 1, 2 or 1, 2, 3, for at least that long."""
+    cells = [row.cells[column] for row in rows]
+    return len(cells) > 2 and _is_count(cells)
+
+
+def _is_count(cells: list[str]) -> bool:
+    return any(all(cell == str(n) for n, cell in enumerate(cells, first)) for first in (0, 1))
 
 
 def _numbered(columns: list[str]) -> list[str]:

@@ -124,6 +124,9 @@ def test_named_sequences(read, content):
         "id,terms\na,1,4,9,16\nb,1,-1,0,1\n",
         "id,terms\n7,1 4 9 16\n8,1 -1 0 1\n",
         "n;squares;signs\n1;1;1\n2;4;-1\n3;9;0\n4;16;1\n",
+        "squares;signs;n\n1;1;1\n4;-1;2\n9;0;3\n16;1;4\n",
+        ",n,squares,signs\n0,1,1,1\n1,2,4,-1\n2,3,9,0\n3,4,16,1\n",
+        "id,w,x,y,z\n1,1,4,9,16\n2,1,-1,0,1\n",
     ],
 )
 def test_rows_of_terms(read, content):
@@ -167,6 +170,7 @@ def test_labels_and_long_terms_in_files(read):
         ("%S A000001 1,2,\n%T A000001 3,x\n", "line 2: 'x'"),
         ("%S A000001 1,2,\n%T 3,4\n", "line 2: expected an A-number"),
         ("n,a,b\n1,1,1\n2,,8\n3,9,27\n", "line 4: the index '3'"),
+        ("id,terms,prime\np,2 3 5,#DIV/0!\n", "line 2: prime is '#DIV/0!'"),
         ("1,2,3\nid,a,b\n4,5,6\n", "line 2: 'id'"),
         ("NaN,2,3\n1,2,3\n4,5,6\n", "line 1: 'NaN'"),
         ("1,2,3\n#DIV/0!,2,3\n", "line 2: '#DIV/0!'"),
