@@ -39,7 +39,8 @@ def sequence(
     rows = [finding._asdict() for finding in findings(trained, given, count)]
     answered = sum(row["kind"] in ("gap", "next") and row["source"] == NETWORK for row in rows)
     if missing := given.count(None) + count - answered:
-        cause = "it stops at 15 digits" if "unmasking" in trained.tasks else "it wasn't trained on unmasking"
+        able = "unmasking" in trained.tasks or ("continuation" in trained.tasks and None not in given)
+        cause = "it stops at 15 digits" if able else "it wasn't trained on unmasking"
         print(f"the network leaves {missing} of the terms open: {cause}", file=sys.stderr)
     columns = dict.fromkeys(("kind", "name", "value", "source"), pa.string()) | {"probability": pa.float64()}
     write(pa.Table.from_pylist(rows, pa.schema(columns)), format)

@@ -4,6 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from core.errors import InputError
+from core.sequences import predict
 from studies.cli.main import build_app
 from studies.models import Model, export
 from tests.sequence_models import model_folders
@@ -55,6 +56,13 @@ def test_a_model_answers_with_the_tasks_that_it_has(ask):
     assert {row["kind"] for row in ask("2 3 5 7 ? 13", stages=["finetune-complexity"])} == {"complexity"}
     with pytest.raises(InputError, match="its tasks are nspp"):
         ask("2 3 5 7", stages=["finetune-nspp"])
+
+
+@pytest.mark.parametrize(("terms", "cause"), [("1 2 3", "at 15 digits"), ("1 ? 3 4", "trained on unmasking")])
+def test_terms_left_open_come_with_their_cause(tmp_path, monkeypatch, terms, cause):
+    monkeypatch.setattr(predict, "TERM_LIMIT", 0)
+    export(Model("sequences", {"only": model_folders()["finetune-continuation"]}, {}), tmp_path)
+    assert cause in CliRunner().invoke(build_app(), ["sequence", terms, "--model", str(tmp_path)]).stderr
 
 
 @pytest.mark.parametrize(
