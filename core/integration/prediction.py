@@ -34,9 +34,8 @@ def integrate(model: Integrator, texts: Sequence[str], beam: int) -> list[dict[s
 
 def evaluate(folders: Mapping[str, Path], path: Path) -> Evaluation:
     """Score a file as the model's own splits were scored. A row that it can't be asked is a miss."""
-    from core.integration.corpus.tables import (
-        read_integrals,
-    )  # It brings in Parquet, which `integrate` skips.
+    # It brings in Parquet, which `integrate` does without.
+    from core.integration.corpus.tables import read_integrals
 
     integrals = read_integrals(path)
     model = load_model(folders).to("cuda" if torch.cuda.is_available() else "cpu")

@@ -15,7 +15,7 @@ from core.integration.corpus.settings import HELD_OUT, CorpusSettings, Kind
 from core.integration.corpus.splits import Row, spell, write_splits
 from core.integration.corpus.tables import Integral, read_integrals
 from core.integration.corpus.workers import ordered_map
-from core.integration.expressions.normal import normal_form
+from core.integration.expressions.normal import NotPolynomialError, normal_form
 from core.integration.expressions.tree import Expr
 from core.integration.verification import verify
 from core.workload import Metrics, Run
@@ -83,9 +83,8 @@ def _generated(
                 splits = _divide(items.values(), settings.seed, train, settings.valid, settings.test)
                 if len(splits["train"]) == train:
                     return splits
-                total += 2 * (
-                    train - len(splits["train"])
-                )  # other spellings of scored integrands were dropped
+                # Other spellings of scored integrands were dropped.
+                total += 2 * (train - len(splits["train"]))
     raise AssertionError("the chunks are endless")
 
 
@@ -173,6 +172,9 @@ def _check_pairs(path: Path, kind: Kind, integrals: list[Integral]) -> list[Item
     for integral in integrals:
         try:
             items.append(_check_pair(integral, kind))
+        except NotPolynomialError:
+            problem = "a polynomial corpus takes polynomials of modest degree: set corpus to elementary"
+            raise line_error(path, integral.line, problem) from None
         except InputError as error:
             raise line_error(path, integral.line, str(error)) from None
     return items

@@ -18,6 +18,7 @@ ANTIDERIVATIVES_FILE = "p_intg.txt"
 
 _OTHER_WORDS = NAMES | {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "^", "**": "^"}
 _FRACTION = re.compile(r"(-?\d+)/(\d+)")
+_CONSTANT = re.compile(r"\+\s*[cC]$")
 
 
 class Integral(NamedTuple):
@@ -42,10 +43,19 @@ def read_integrals(path: Path) -> list[Integral]:
     elif path.suffix.lower() == ".parquet":
         integrals = [_integral(row, line, parse_prefix) for line, row in enumerate(_parquet_rows(path), 1)]
     else:
-        integrals = [_integral(row.cells, row.line, parse) for row in read_table(path, ("integrand",))]
+        rows = read_table(path, ("integrand",))
+        integrals = [_integral(_plain(row.cells), row.line, parse) for row in rows]
     if not integrals:
         raise InputError(f"{path} holds no integrals")
     return integrals
+
+
+def _plain(cells: dict[str, str]) -> dict[str, str]:
+    """Without the apostrophe that keeps a spreadsheet from running `-x`, and without an answer's `+ C`."""
+    plain = {name: text.removeprefix("'") for name, text in cells.items()}
+    if "antiderivative" in plain:
+        plain["antiderivative"] = _CONSTANT.sub("", plain["antiderivative"])
+    return plain
 
 
 def parse_prefix(text: str) -> Expr:
@@ -64,7 +74,7 @@ def _integral(cells: dict[str, str], line: int, read: Callable[[str], Expr]) -> 
             try:
                 trees[column] = read(cells[column])
             except InputError as error:
-                problem = str(error)
+                problem = str(error) if column == "integrand" else f"in the {column}, {error}"
     source = cells.get("source", "")
     return Integral(
         cells["integrand"], trees.get("integrand"), trees.get("antiderivative"), source, problem, line

@@ -15,6 +15,10 @@ from core.integration.verification import is_real_somewhere
 Power = tuple[Expr, Rational]
 
 
+class NotPolynomialError(InputError):
+    """The expression has no `polynomial` normal form, and may have an `elementary` one."""
+
+
 def normal_form(expr: Expr, kind: Kind) -> Expr:
     """`polynomial` expands by falling degree, and `elementary` collects like terms and factors."""
     try:
@@ -37,7 +41,7 @@ def _expanded(expr: Expr) -> Expr:
     try:
         return polynomial.to_tree(polynomial.expand(simpler))
     except polynomial.NotExpandable:
-        raise InputError("this model takes only polynomials in x, of modest degree") from None
+        raise NotPolynomialError("this model takes only polynomials in x, of modest degree") from None
 
 
 def _collected(expr: Expr) -> Expr:

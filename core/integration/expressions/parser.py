@@ -40,7 +40,10 @@ _SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ˣⁿ]+")
 _VULGAR_FRACTION = re.compile(r"(\d*)([¼-¾⅐-⅞])")
 _INTEGRAL_SIGNS = re.compile(r"^\s*∫|dx\s*$")
 _NUMBER = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)(?:e([-+]?[0-9]+))?")
-_WORD = re.compile(rf"{_NUMBER.pattern}|log(?:10|2)(?=\()|[^\W\d]+|\S")
+_SUBSCRIPTS = re.compile("[₀-₉]+")
+# Digits after `log` are its base where an argument follows them, as in `log2 x` and not in `log2x`.
+_BASE = r"(?<=log)\d+(?=\s*[(\[{]|\s+[\w|])"
+_WORD = re.compile(rf"{_NUMBER.pattern}|[^\W\d]+(?:{_BASE})?|\S")
 _NAME = re.compile("|".join(sorted(NAMES, key=len, reverse=True)))
 
 
@@ -60,13 +63,14 @@ def parse(text: str) -> Expr:
 
 
 def _words(text: str) -> list[str]:
-    text = _SUPERSCRIPTS.sub(r"^(\g<0>)", text)
+    text = _SUBSCRIPTS.sub(r"\g<0> ", _SUPERSCRIPTS.sub(r"^(\g<0>)", text))
     text = _VULGAR_FRACTION.sub(
         lambda match: f"({match[1] or 0}+{match[2]})" if match[1] else f"({match[2]})", text
     )
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS).lower().replace("**", "^")
+    text = _INTEGRAL_SIGNS.sub("", text)
     words = []
-    for match in _WORD.finditer(_INTEGRAL_SIGNS.sub("", text)):
+    for match in _WORD.finditer(text):
         words += (
             _names(match[0], text[match.end() : match.end() + 1]) if match[0][0].isalpha() else [match[0]]
         )
@@ -79,7 +83,7 @@ def _names(letters: str, following: str) -> list[str]:
     if "".join(names) == letters:
         return [NAMES[name] for name in names]
     unknown = _NAME.sub("", letters)
-    if following == "(" or len(unknown) > 1:
+    if following == "(" or len(unknown) > 1 or unknown.isdigit():
         raise InputError(f"unknown function {letters[:20]!r}")
     raise InputError(f"unknown variable {unknown!r}: write the expression in x alone")
 

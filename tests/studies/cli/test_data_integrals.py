@@ -49,6 +49,14 @@ def test_the_papers_files_may_use_sympys_names(tmp_path):
         read_integrals(tmp_path)
 
 
+def test_a_table_may_hold_constants_and_a_spreadsheets_apostrophes(tmp_path):
+    (tmp_path / "pairs.csv").write_text("integrand,antiderivative\n'-2x,'-x^2 + C\ncos x,sin x+c\n")
+    assert [(row.integrand, row.antiderivative) for row in read_integrals(tmp_path / "pairs.csv")] == [
+        (parse("-2x"), parse("-x^2")),
+        (parse("cos x"), parse("sin x")),
+    ]
+
+
 def test_bad_input_is_refused_and_leaves_nothing(corpus, tmp_path):
     new = tmp_path / "new"
     (tmp_path / "few.csv").write_text("integrand,antiderivative\n1,x\n")

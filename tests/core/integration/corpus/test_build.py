@@ -142,8 +142,9 @@ def test_a_users_table_is_normalised_deduplicated_and_split(tmp_path):
     [
         ("3x;x^3", "does not differentiate"),
         ("y;xy", "unknown variable"),
-        ("cos x;sin x", "polynomials"),
-        ("x;", "empty"),
+        ("cos x;sin x", "set corpus to elementary"),
+        ("2x + C;x^2", "unknown variable"),
+        ("x;", "antiderivative.*empty"),
     ],
 )
 def test_a_bad_pair_is_refused_with_its_line(tmp_path, line, cause):
