@@ -18,8 +18,8 @@ from core.integration.expressions.tree import Token
 from core.integration.grammar import Grammar
 from core.integration.model import Integrator
 
-_SOURCE_TOKENS = {"cpu": 16_384, "cuda": 262_144}
-"""In one batch, over all its beams. It bounds the cache's memory."""
+_SOURCE_TOKENS = {"cpu": 16_384, "cuda": 65_536}
+"""In one batch, over all its beams. It bounds the cache, which is largest when no answer ends early."""
 
 
 class Candidate(NamedTuple):

@@ -40,7 +40,7 @@ def mean_loss(model: Integrator, pairs: Pairs) -> dict[str, float]:
     """The same means over all the pairs."""
     lengths = pairs.antiderivatives.lengths.to(model.device)
     totals: dict[str, Tensor] = {}
-    for rows in pairs.antiderivatives.by_length(4096 if model.device.type == "cpu" else 131_072):
+    for rows in pairs.antiderivatives.by_length(4096 if model.device.type == "cpu" else 32_768):
         share = lengths[rows].sum() / lengths.sum()
         for name, value in batch_loss(model, pairs, rows).items():
             totals[name] = totals.get(name, 0) + share * value

@@ -5,6 +5,8 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from core.errors import InputError
 from core.integration import columns
@@ -15,9 +17,18 @@ from core.integration.encodings.table import ENCODINGS
 from core.integration.expressions.tree import ARITY, read_tokens, write_tokens
 from core.integration.landmarks import Landmarks
 from core.integration.loss import batch_loss, mean_loss
+from core.training.precision import Bf16Copies
 from tests.integrators import PAIRS, untrained, write_corpus
 
 every_encoding = pytest.mark.parametrize("name", ENCODINGS)
+
+
+class NoHostTensors(TorchDispatchMode):
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **(kwargs or {}))
+        leaves = tree_leaves((args, kwargs, result))
+        assert not any(torch.is_tensor(leaf) and leaf.is_cpu for leaf in leaves), operation
+        return result
 
 
 def encoded(name, pairs=PAIRS, device="cpu"):
@@ -77,13 +88,27 @@ def test_the_loss_is_a_mean_over_tokens_and_pairs_do_not_see_each_other(name, po
 
 
 @pytest.mark.parametrize(("name", "positions"), [("value", "sinusoids"), ("digits", "landmarks")])
-def test_with_a_bucket_the_loss_reads_nothing_back(name, positions, monkeypatch):
-    """Tensors on the meta device have shapes and no content, so any such read raises."""
+def test_with_a_bucket_a_step_stays_on_the_device(name, positions, monkeypatch):
+    """Tensors on the meta device have shapes and no content, so reading one back raises."""
     monkeypatch.setattr(torch, "is_autocast_enabled", lambda device: False)  # It knows no meta device.
     monkeypatch.setattr(torch, "autocast", lambda *args, **kwargs: nullcontext())
-    model, pairs = untrained(name, length=20, positions=positions).to("meta"), encoded(name, device="meta")
+    model = untrained(name, length=20, positions=positions, dropout=0.1).to("meta").train()
+    pairs = encoded(name, device="meta")
     (bucket,) = pairs.buckets(torch.tensor([[0, 1, 2]]))
-    assert batch_loss(model.train(), pairs, torch.arange(3, device="meta"), bucket)["loss"].shape == ()
+    with NoHostTensors():
+        batch_loss(model, pairs, torch.arange(3, device="meta"), bucket, 0.1)["loss"].backward()
+    assert all(weight.grad is not None for weight in model.parameters())
+
+
+@every_encoding
+def test_the_loss_in_bf16_is_near_that_in_float32(name):
+    model, pairs = untrained(name, length=20, positions="landmarks"), encoded(name)
+    with Bf16Copies(model).in_place():
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = batch_loss(model, pairs, torch.arange(4))["loss"]
+        loss.backward()
+    assert loss.item() == pytest.approx(batch_loss(model, pairs, torch.arange(4))["loss"].item(), rel=0.02)
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())
 
 
 def test_landmarks_count_from_each_x_and_to_the_end_of_each_number():
