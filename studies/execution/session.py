@@ -52,6 +52,10 @@ class Summary:
 class Session:
     def __init__(self, study: Study, store: Store, accept_stale: bool = False) -> None:
         """Plans the study, and so refuses bad input."""
+        name = study.spec.name
+        for other in store.studies():
+            if other != name and other.casefold() == name.casefold():
+                raise InputError(f"the store has a study {other!r}, which SQL can't tell from {name!r}")
         self.plan = plan = Plan(study, store, accept_stale)
         self.schedule, search = Schedule(plan), study.spec.search
         self.searches = [Search(self.schedule, search, arm) for arm in plan.design.arms if search]

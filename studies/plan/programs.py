@@ -1,6 +1,7 @@
 """What a stage runs: a built-in function, a user's function, or a command."""
 
 import functools
+import glob
 import itertools
 import re
 from collections.abc import Mapping, Sequence
@@ -78,17 +79,7 @@ def user_program(workload: str | Sequence[Any], folder: Path) -> Program:
 
 def _command(arguments: list[str], folder: Path) -> Program:
     """Each file among the arguments counts as source, with the local modules that it imports."""
-    words = [argument.rpartition("=")[2] for argument in arguments]
-    files = [folder / word for word in words if len(word) < 255 and not Path(word).is_absolute()]
-    files = [file for file in files if file.is_file()]
-    for word in words:
-        if (
-            word.endswith(".py")
-            and "{" not in word
-            and not Path(word).is_absolute()
-            and folder / word not in files
-        ):
-            raise InputError(f"there is no file {folder / word} for the command")
+    files = [file for argument in arguments for file in _files_named(argument.rpartition("=")[2], folder)]
     scripts = [file for file in files if file.suffix == ".py"]
     entries = [script.stem for script in scripts]
     for flag, module in itertools.pairwise(arguments):
@@ -97,9 +88,23 @@ def _command(arguments: list[str], folder: Path) -> Program:
     found = sources.collect(entries, list(dict.fromkeys([*(script.parent for script in scripts), folder])))
     files += [module.path for module in found.modules.values() if module.path.is_file()]
     named = {
-        file.relative_to(folder).as_posix(): DataFile.read(file, file.name) for file in sorted(set(files))
+        file.as_posix().removeprefix(f"{folder.as_posix()}/"): DataFile.read(file, file.name)
+        for file in sorted(set(files))
     }
     return Program("command", tuple(arguments), found, named)
+
+
+def _files_named(word: str, folder: Path) -> list[Path]:
+    """A full path counts only for a script: the rest are programs and data that sit on the cluster."""
+    is_script, is_full = word.endswith(".py"), Path(word).is_absolute()
+    if len(word) >= 255 or (is_full and not is_script):
+        return []
+    if is_script and placeholders([word]):
+        pattern = PLACEHOLDER.sub("*", glob.escape(word))
+        return [folder / name for name in glob.iglob(pattern, root_dir=folder)]  # noqa: PTH207
+    if is_script and not is_full and not (folder / word).is_file():
+        raise InputError(f"there is no file {folder / word} for the command")
+    return [folder / word] if (folder / word).is_file() else []
 
 
 def fill_placeholders(

@@ -10,7 +10,7 @@ from core.sequences.data.arrays import CLASSES
 from core.sequences.data.entries import A_NUMBER, is_plainly_named, parse_labels, split_cells, split_name
 
 LIST_COLUMNS = ("terms", "sequence", "data", "values")
-NAME_COLUMNS = ("id", "a_number", "name", "sequence")
+NAME_COLUMNS = ("id", "a_number", "name", "sequence", "index", "row")
 INDEX_COLUMNS = ("n", "x")
 OTHER_COLUMNS = {*NAME_COLUMNS, *CLASSES, "split", "formula", "description", "comment", "note", "notes"}
 LONGEST_TITLES = 100_000

@@ -176,3 +176,23 @@ def test_bad_built_in_settings_are_refused_while_planning(lab, change, message):
     lab.write("study.yaml", "extends: quickstart")
     with pytest.raises(InputError, match=message):
         lab.session(change)
+
+
+@pytest.mark.parametrize("word", ["{FULL}/tools/fit.py", "tools/{which}.py", "--script=tools/fit.py"])
+@pytest.mark.parametrize("edited", ["tools/fit.py", "tools/helper.py"])
+def test_a_commands_script_counts_however_it_is_named(lab, word, edited):
+    lab.write("tools/fit.py", "import helper")
+    lab.write("tools/helper.py", "")
+    command = ["python", word.replace("{FULL}", str(lab.folder))]
+    lab.study(workload=command, config={"which": "fit"})
+    before = set(lab.session().plan.tasks)
+    lab.write(edited, "import helper  # Edited.")
+    assert before.isdisjoint(lab.session().plan.tasks)
+
+
+def test_a_name_that_differs_from_a_stored_one_only_in_case_is_refused(lab):
+    lab.write("train.py", "def train(config, run): pass")
+    lab.study()
+    lab.run()
+    with pytest.raises(InputError, match="can't tell from 'Study'"):
+        lab.session("name=Study")

@@ -126,6 +126,7 @@ def test_named_sequences(read, content):
         "n;squares;signs\n1;1;1\n2;4;-1\n3;9;0\n4;16;1\n",
         "squares;signs;n\n1;1;1\n4;-1;2\n9;0;3\n16;1;4\n",
         ",n,squares,signs\n0,1,1,1\n1,2,4,-1\n2,3,9,0\n3,4,16,1\n",
+        "index,a,b,c,d\n0,1,4,9,16\n1,1,-1,0,1\n",
         "id,w,x,y,z\n1,1,4,9,16\n2,1,-1,0,1\n",
     ],
 )
