@@ -74,6 +74,8 @@ def family_notes(scores: Scores, selection: Selection, rows: list[Row]) -> list[
         notes.append(f"Benjamini-Hochberg over {wording.count(tests, 'paired t-test')}{scope}.")
     if selection.metrics or selection.arms:
         notes.append("The adjustment covers only the rows chosen: choose them before you look.")
+    elif scores.manifest.primary and not scores.primary and rows:
+        notes.append("No metric named in `primary` has a result, so all the others are tested.")
     elif tests > 20 and not scores.primary:
         notes.append("So many tests hide real effects. `primary: [METRIC]` in the study file narrows them.")
     if vague := sorted({row["metric"] for row in rows if row["verdict"] in ("higher", "lower")}):

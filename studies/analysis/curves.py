@@ -1,6 +1,7 @@
 """Learning curves as arrays, and an arm's mean curve."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,13 @@ class Band(NamedTuple):
     """Half the width of the 95% interval; NaN with one seed."""
 
 
-def read(db: DuckDBPyConnection, study: str, arms: Collection[str]) -> Iterator[Curve]:
-    """Ordered by arm, stage, metric and seed."""
+def read(db: DuckDBPyConnection, study: str, arms: Collection[str]) -> Iterator[list[Curve]]:
+    """For each arm, stage and metric in order, the curves of its seeds."""
+    for _, seeds in groupby(_curves(db, study, arms), lambda curve: (curve.arm, curve.stage, curve.metric)):
+        yield list(seeds)
+
+
+def _curves(db: DuckDBPyConnection, study: str, arms: Collection[str]) -> Iterator[Curve]:
     table = db.sql(SERIES, params={"study": study, "arms": list(arms)}).to_arrow_table()
     names = zip(*(column.to_pylist() for column in table.columns[:5]), strict=True)
     for (arm, stage, seed, metric, run_id), *lists in zip(

@@ -1,7 +1,7 @@
 """A study's final values as one array: what every table and statistic is computed from."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -81,11 +81,12 @@ class Scores:
             return [arms[self.place[name]] for name in choose(selection.arms, list(self.place), "arm")]
         return arms if selection.trials else [arm for arm in arms if arm.role == "arm"] or arms
 
-    def shown_metrics(self, selection: Selection) -> list[str]:
-        """The chosen ones, or else all, with the primary ones first."""
+    def shown_metrics(self, selection: Selection, others: Iterable[str] = ()) -> list[str]:
+        """The chosen ones, or else all, with the primary ones first and `others` last."""
+        names = list(dict.fromkeys([*self.metrics, *others]))
         if selection.metrics:
-            return choose(selection.metrics, self.metrics, "metric")
-        return list(dict.fromkeys(self.primary + self.metrics))
+            return choose(selection.metrics, names, "metric")
+        return list(dict.fromkeys(self.primary + names))
 
     def tested_metrics(self, selection: Selection) -> list[str]:
         """The chosen ones, or else the primary ones, or else all."""

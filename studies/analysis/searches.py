@@ -119,7 +119,9 @@ def trial_sheet(search: Search) -> Sheet:
 
 
 def _cell(value: object) -> Cell:
-    return Cell("–" if value is None else wording.setting(value), number=type(value) in (int, float))
+    return Cell(
+        wording.BLANK if value is None else wording.setting(value), number=type(value) in (int, float)
+    )
 
 
 def _importance_sheet(search: Search) -> Sheet | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -30,8 +31,9 @@ LABELS = {"no learning": " (no learning)", "published": " (published)", "arm": "
 def table(scores: Scores, selection: Selection, transpose: bool | None = False) -> Answer:
     """With `transpose=None`, metrics go down the side when there are many more of them than arms."""
     arms = [arm.name for arm in scores.arms(selection)]
-    metrics = scores.shown_metrics(selection)
-    by_metric = [_arm_rows(scores, arms, metric) for metric in metrics]
+    # A method may report what no arm does, such as its time for an item.
+    metrics = scores.shown_metrics(selection, chain.from_iterable(scores.methods.values()))
+    by_metric = [_arm_rows(scores, arms, metric) for metric in metrics if metric in scores.metrics]
     rows = [row for of_arm in zip(*by_metric, strict=True) for row in of_arm if row is not None]
     for kind, figures in (("no learning", scores.methods), ("published", scores.manifest.published)):
         rows += [
@@ -68,9 +70,9 @@ def _arm_rows(scores: Scores, arms: list[str], metric: str) -> list[Row | None]:
 def _among_the_best(
     values: np.ndarray, found: statistics.Estimates, step: float, direction: str | None
 ) -> np.ndarray:
-    """The best arm, and each that a paired test can't tell from it. A single seed wins nothing."""
+    """The best arm, and each that a paired test can't tell from it. One seed or a dead heat wins nothing."""
     rivals = found.n > 1
-    if direction is None or rivals.sum() < 2:
+    if direction is None or rivals.sum() < 2 or np.nanmin(values[rivals]) == np.nanmax(values[rivals]):
         return np.zeros(len(values), bool)
     best = np.argmax(np.where(rivals, found.mean if direction == "max" else -found.mean, -np.inf))
     sizes = statistics.magnitude(values)
@@ -90,7 +92,7 @@ def _sheets(
         cells.setdefault((row["kind"], row["arm"]), {})[row["metric"]] = _cell(row, usual)
     labels = [name + LABELS[kind] for kind, name in cells]
     headings = [wording.with_arrow(metric, scores.direction(metric)) for metric in metrics]
-    blank = Cell("–", number=True)
+    blank = Cell(wording.BLANK, number=True)
     grid = [[of_arm.get(metric, blank) for metric in metrics] for of_arm in cells.values()]
     what = f"mean ± 95% interval over {usual} seeds" if usual > 1 else "one seed, so no intervals"
     title = f"{scores.manifest.name}: {what if usual else 'no results yet'}"

@@ -1,6 +1,7 @@
 """A sheet as aligned text that fits a terminal.
 
-Long names are folded first. Columns that still don't fit go on in further blocks, each led by the first.
+Long names are folded first. Columns that still don't fit go on in further blocks, each led by the first,
+and each without the rows for which it has no figure.
 """
 
 import re
@@ -10,7 +11,7 @@ from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
 
-from studies.analysis import escaping
+from studies.analysis import escaping, wording
 from studies.analysis.sheet import BOLD, Sheet
 
 GAP = "  "
@@ -23,7 +24,8 @@ def as_text(sheet: Sheet, width: int | None = None, styled: bool = False) -> str
     if width:
         _narrow(columns, width)
     parts = [_paragraph(sheet.title, width)]
-    parts += [_block(block, sheet, width, styled) for block in _blocks(columns, width)]
+    blocks = _blocks(columns, width)
+    parts += [_block(block, sheet, width, styled, sparse=block is not blocks[0]) for block in blocks]
     parts.append("\n".join(_paragraph(note.replace(BOLD, "*: "), width) for note in sheet.notes))
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -101,7 +103,7 @@ def _blocks(columns: list[_Column], width: int | None) -> list[list[_Column]]:
     return blocks
 
 
-def _block(columns: list[_Column], sheet: Sheet, width: int | None, styled: bool) -> str:
+def _block(columns: list[_Column], sheet: Sheet, width: int | None, styled: bool, sparse: bool) -> str:
     headers = [column.padded(column.name) for column in columns]
     height = max(map(len, headers))
     headers = [
@@ -109,12 +111,17 @@ def _block(columns: list[_Column], sheet: Sheet, width: int | None, styled: bool
     ]
     rule = GAP.join("-" * column.width for column in columns)
     out = [*_lines(columns, headers), rule]
+    blank = [
+        sparse and all(column.texts[row].rstrip() == wording.BLANK for column in columns[1:])
+        for row in range(len(sheet.rows))
+    ]
     for row, cells in enumerate(zip(*(column.cells(styled) for column in columns), strict=True)):
         if heading := sheet.groups.get(row):
             out += [""] * (row > 0) + [_paragraph(heading, width)]
-        elif row and row in sheet.groups:
+        elif row in sheet.groups and not all(blank[:row]) and not all(blank[row:]):
             out.append(rule)
-        out += _lines(columns, cells)
+        if not blank[row]:
+            out += _lines(columns, cells)
     return "\n".join(out)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from core.workload import Direction
 
+BLANK = "–"
 BETTER = {"min": "lower", "max": "higher"}
 ARROWS = {"min": " ↓", "max": " ↑", None: ""}
 
@@ -13,8 +14,8 @@ ARROWS = {"min": " ↓", "max": " ↑", None: ""}
 def figure(value: float | None, margin: float | None = None, signed: bool = False) -> str:
     """A value, to the second digit of its margin. Without a margin, to four digits."""
     if value is None:
-        return "–"
-    sign = "+" if signed else ""
+        return BLANK
+    sign = "+" if signed and (value or margin) else ""
     if not margin:
         return f"{value:{sign}z.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:{sign}z.4g}"
     last = math.floor(math.log10(margin * 1.005)) - 1
@@ -42,7 +43,7 @@ def margin_of(row: dict) -> float | None:
 
 def p_value(p: float | None) -> str:
     if p is None:
-        return "–"
+        return BLANK
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
@@ -55,8 +56,8 @@ def count(number: int, noun: str) -> str:
 
 
 def listing(names: Sequence[str], most: int = 6) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    parts = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def absences(row: dict) -> str:

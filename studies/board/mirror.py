@@ -8,7 +8,6 @@ STUDY/ARM/seed-N          settings and final scores; with only one stage, they a
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -145,11 +144,8 @@ class Mirror:
 
     def _write_curves(self, db: DuckDBPyConnection, study: str, arms: dict[str, list[Run]]) -> None:
         failed = {run.run_id for runs in arms.values() for run in runs if run.status == "failed"}
-        found = curves.read(db, study, arms)
-        for (arm, stage, metric), group in groupby(
-            found, lambda curve: (curve.arm, curve.stage, curve.metric)
-        ):
-            key, seeds = (study, arm), list(group)
+        for seeds in curves.read(db, study, arms):
+            key, stage, metric = (study, seeds[0].arm), seeds[0].stage, seeds[0].metric
             write = self._arms[key].series.write
             for curve in seeds:
                 write(self._path(key, curve.seed, stage), metric, curve.steps, curve.values)

@@ -1,5 +1,6 @@
 """What a finished run saved for people to look at: sample predictions, and embeddings."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -14,15 +15,20 @@ from studies.analysis import escaping
 from studies.board import events
 from studies.store.store import Store
 
+log = logging.getLogger(__name__)
+
 MOST_SAMPLES = 200
 MARKUP = re.compile(r"[\\`*_\[\]|<>&#]|^[-+](?= )|(?<=\d)\.(?= )")
 
 
 def write(store: Store, run_id: str, folder: Path) -> None:
     for name in WRITERS.keys() & store.files(run_id):
-        rows = pq.read_table(store.fetch(run_id) / name)
-        if len(rows):
-            WRITERS[name](rows, folder)
+        path = store.fetch(run_id) / name
+        try:
+            if len(rows := pq.read_table(path)):
+                WRITERS[name](rows, folder)
+        except (ValueError, TypeError) as error:  # A user's function may have saved anything.
+            log.warning("%s of run %s is left out: %s", name, run_id, error)
 
 
 def _predictions(rows: pa.Table, folder: Path) -> None:

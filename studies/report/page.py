@@ -42,7 +42,7 @@ def render(store: Store, study: str, metrics: Sequence[str] = ()) -> str:
             if len(tested) < len(found.metrics) and not metrics
             else None,
             compared=compared.sheets()[0] if compared.rows else None,
-            forests=panels.forests(found, compared.rows, "arm", "arm minus baseline"),
+            forests=panels.forests(found, compared.rows),
             effects=designed.sheets(),
             heat_maps=panels.heat_maps(found, tested),
             curves=panels.learning_curves(db, found, tested),

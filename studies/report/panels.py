@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, groupby, islice, product
+from itertools import chain, combinations, islice, product, zip_longest
 
 import numpy as np
 from duckdb import DuckDBPyConnection
@@ -29,12 +29,12 @@ class Gallery:
     notes: list[str] = field(default_factory=list)
     legend: dict[str, str] = field(default_factory=dict)
 
-    def note_the_rest(self, total: int) -> None:
+    def note_the_rest(self, total: int, hint: str = "`--metric` chooses others") -> None:
         if total > MOST_PANELS:
-            self.notes.append(f"{MOST_PANELS} of {total} plots are shown; `--metric` chooses others.")
+            self.notes.append(f"{MOST_PANELS} of {total} plots are shown; {hint}.")
 
 
-def forests(scores: Scores, rows: Sequence[Row], name: str, axis: str) -> Gallery:
+def forests(scores: Scores, rows: Sequence[Row]) -> Gallery:
     """A plot for each metric, those with a significant row first."""
     by_metric = defaultdict(list)
     for row in rows:
@@ -48,7 +48,7 @@ def forests(scores: Scores, rows: Sequence[Row], name: str, axis: str) -> Galler
         if len(found) > MOST_ROWS:
             title += f", the {MOST_ROWS} largest of {len(found):,}"
             found = sorted(found, key=lambda row: -abs(row["delta"]))[:MOST_ROWS]
-        gallery.panels.append((title, plots.forest(found, name, axis)))
+        gallery.panels.append((title, plots.forest(found)))
     return gallery
 
 
@@ -56,24 +56,40 @@ def learning_curves(db: DuckDBPyConnection, scores: Scores, metrics: Sequence[st
     arms = _arms_to_draw(scores, metrics)
     colours = dict(zip(arms, COLOURS, strict=False))
     failed = {key for (key,) in db.execute("SELECT run_id FROM runs WHERE status = 'failed'").fetchall()}
-    sound = (curve for curve in curves.read(db, scores.manifest.name, colours) if curve.run_id not in failed)
     bands: dict[tuple[str, str], dict[str, curves.Band]] = defaultdict(dict)
-    for (arm, stage, metric), seeds in groupby(sound, lambda curve: (curve.arm, curve.stage, curve.metric)):
-        if np.isfinite((band := curves.band(list(seeds))).mean).any():
-            bands[stage, metric][colours[arm]] = band
+    for seeds in curves.read(db, scores.manifest.name, colours):
+        sound = [curve for curve in seeds if curve.run_id not in failed]
+        if sound and np.isfinite((band := curves.band(sound)).mean).any():
+            bands[sound[0].stage, sound[0].metric][colours[sound[0].arm]] = band
     gallery = Gallery(legend=colours)
     if len(arms) > len(colours):
-        gallery.notes.append(f"Of {len(arms):,} arms, these are the baseline and the best on {metrics[0]}.")
-    gallery.note_the_rest(len(bands))
+        rest = f"the best on {metrics[0]}" if metrics else "the first others"
+        gallery.notes.append(f"Of {len(arms):,} arms, these are the baseline and {rest}.")
+    ranked = _rank_curves(bands, metrics)
+    gallery.note_the_rest(len(ranked), "`ablata board` has them all")
     staged = len({stage for stage, _ in bands}) > 1
-    # The metrics under test come first, then the overall ones, which have the shortest names.
-    ranked = sorted(
-        bands, key=lambda key: (key[1] not in metrics[: MOST_PANELS // 2], key[1].count("/"), key)
-    )
     for stage, metric in ranked[:MOST_PANELS]:
-        title = f"{stage}: {metric}" if staged else metric
+        title = f"{stage}: {metric.removeprefix(f'{stage}/')}" if staged else metric
         gallery.panels.append((title, plots.learning_curves(bands[stage, metric])))
     return gallery
+
+
+def _rank_curves(
+    bands: dict[tuple[str, str], dict[str, curves.Band]], metrics: Sequence[str]
+) -> list[tuple[str, str]]:
+    """Stages take turns, the longest first. A curve that a stage logs under two names counts once.
+
+    In a stage, the metrics under test come first, then the overall ones, which have the shortest names.
+    """
+    tested = metrics[: MOST_PANELS // 2]
+    stages: dict[str, dict[bytes, tuple[str, str]]] = defaultdict(dict)
+    steps: dict[str, int] = defaultdict(int)
+    for stage, metric in sorted(bands, key=lambda key: (key[1] not in tested, key[1].count("/"), key)):
+        arms = bands[stage, metric].values()
+        stages[stage].setdefault(b"".join(band.mean.tobytes() for band in arms), (stage, metric))
+        steps[stage] = max(steps[stage], *(band.steps[-1] for band in arms))
+    turns = zip_longest(*(stages[stage].values() for stage in sorted(stages, key=lambda name: -steps[name])))
+    return list(filter(None, chain.from_iterable(turns)))
 
 
 def _arms_to_draw(scores: Scores, metrics: Sequence[str]) -> list[str]:

@@ -26,7 +26,7 @@ def _name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 
 @plot
-def forest(axes: Axes, rows: Sequence[Row], name: str, axis: str) -> None:
+def forest(axes: Axes, rows: Sequence[Row]) -> None:
     """Each difference with its interval. A significant one is filled."""
     axes.axvline(0, color=GREY, linewidth=0.8)
     for height, row in enumerate(rows):
@@ -35,9 +35,9 @@ def forest(axes: Axes, rows: Sequence[Row], name: str, axis: str) -> None:
             axes.plot([row["ci_low"], row["ci_high"]], [height, height], color=colour, linewidth=1.6)
         fill = colour if row["significant"] else "white"
         axes.plot(row["delta"], height, "o", color=colour, markerfacecolor=fill, markersize=5)
-    _name_rows(axes, [row[name] for row in rows])
+    _name_rows(axes, [row["arm"] for row in rows])
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.set_xlabel(axis)
+    axes.set_xlabel("arm minus baseline")
 
 
 @plot
@@ -52,9 +52,10 @@ def learning_curves(axes: Axes, bands: Mapping[str, Band]) -> None:
     # The means set the range: with few seeds, one wide interval would flatten them all.
     axes.margins(y=0.15)
     axes.set_ylim(axes.get_ylim())
+    opacity = min(0.15, 0.4 / len(bands))  # Bands overlap, and their sum must not hide the lines.
     for colour, band in bands.items():
         steps, mean, margin = (part[:: len(band.steps) // MOST_POINTS + 1] for part in band)
-        axes.fill_between(steps, mean - margin, mean + margin, color=colour, alpha=0.13, linewidth=0)
+        axes.fill_between(steps, mean - margin, mean + margin, color=colour, alpha=opacity, linewidth=0)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     axes.set_xlabel("step")
 
@@ -72,7 +73,7 @@ def heat_map(
     digits = int(np.clip(1 - np.floor(np.log10(noise or reach / 5)), 0, 6))
     for (row, column), mean in np.ndenumerate(means if means.size <= 100 else []):
         dark = np.isfinite(mean) and sum(mesh.to_rgba(mean)[:3]) < 1.7
-        text = "–" if np.isnan(mean) else f"{mean:.{digits}f}" if abs(mean) < 1e6 else f"{mean:.2g}"
+        text = wording.BLANK if np.isnan(mean) else f"{mean:.{digits}f}" if abs(mean) < 1e6 else f"{mean:.2g}"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color="white" if dark else INK)
     for axis, key, levels in ((axes.yaxis, down, rows), (axes.xaxis, across, columns)):
         every = len(levels) // 11 + 1

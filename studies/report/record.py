@@ -32,7 +32,7 @@ def compute(db: DuckDBPyConnection) -> Sheet:
         GROUP BY ALL ORDER BY sum(seconds) DESC"""
     ).fetchall()
     lines = [
-        [Cell(stage), Cell(device or "–"), *(Cell(f"{number:,}", True) for number in (runs, nodes))]
+        [Cell(stage), Cell(device or wording.BLANK), *(Cell(f"{number:,}", True) for number in (runs, nodes))]
         + [Cell(_duration(seconds), True) for seconds in times]
         for stage, device, runs, nodes, *times in rows
     ]

@@ -117,3 +117,10 @@ def test_digits_follow_the_uncertainty(value, margin, shown):
 def test_a_file_that_cant_be_written_is_bad_input(tmp_path):
     with pytest.raises(InputError, match="can't write"):
         formats.write(ROWS, output=tmp_path)
+
+
+def test_a_further_block_leaves_out_its_blank_rows():
+    rows = [[Cell(name), Cell("1" * 20, True), Cell(last, True)] for name, last in (("a", "–"), ("b", "2"))]
+    first, second = as_text(Sheet(["arm", "x", "y"], rows), width=26).split("\n\n")
+    assert len(first.splitlines()) == 4
+    assert [line.split() for line in second.splitlines()[2:]] == [["b", "2"]]

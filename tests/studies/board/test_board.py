@@ -192,3 +192,12 @@ def test_each_name_is_one_folder_of_its_own(names):
     folders = set(map(folder_name, names))
     assert len(folders - {"", ".", ".."}) == len(names)
     assert all(len(folder.encode()) < 256 and not {"/", "\0"} & set(folder) for folder in folders)
+
+
+def test_files_that_cannot_be_shown_are_left_out(tmp_path, caplog):
+    pq.write_table(pa.table({"label": ["a", "b"], "vector": [[1.0], [1.0, 2.0]]}), tmp_path / "ragged")
+    files = {"embeddings.parquet": (tmp_path / "ragged").read_bytes(), "samples.parquet": b"text"}
+    store = write_study(tmp_path / "store", "s", {"a": {0: {"loss": 1.0}}}, files={("a", 0): files})
+    Mirror(store, "s", tmp_path / "logs").refresh()
+    assert caplog.text.count("is left out") == 2
+    assert list((tmp_path / "logs/s/a").rglob("events.*"))

@@ -100,3 +100,39 @@ def test_a_table_imports_nothing_heavy(store):
     assert not [
         name for name in ("pandas.core", "scipy.stats", "torch", "matplotlib") if f" {name}\n" in imports
     ]
+
+
+def test_a_tie_has_no_winner_and_no_sign(tmp_path):
+    scores = {arm: {seed: {"exact": 0.0} for seed in range(3)} for arm in "ab"}
+    store = write_study(tmp_path, "tie", scores, directions={"exact": "max"})
+    text = ablata(store, "table", "tie")
+    assert "*" not in text
+    assert "the same in every seed" in text
+    assert "b 0 – 3 unresolved (equal in every seed)" in " ".join(ablata(store, "compare", "tie").split())
+
+
+def test_one_seed_gives_figures_and_no_verdict(tmp_path):
+    scores = {"a": {0: {"exact": 0.25}}, "b": {0: {"exact": 0.5}}}
+    store = write_study(tmp_path, "one", scores, directions={"exact": "max"})
+    text = ablata(store, "table", "one")
+    assert "one seed, so no intervals" in text
+    assert "*" not in text
+    assert "b +0.25 – 1 no verdict (one seed)" in " ".join(ablata(store, "compare", "one").split())
+
+
+def test_a_table_shows_what_only_a_method_reports(tmp_path):
+    baselines = {"sympy": {"accuracy": 1.0, "seconds": 0.02}}
+    store = write_study(tmp_path, "s", {"a": {0: {"accuracy": 0.5}}}, baselines=baselines)
+    rows = json.loads(ablata(store, "table", "s", "--format", "json"))
+    assert [(row["arm"], row["metric"], row["mean"]) for row in rows] == [
+        ("a", "accuracy", 0.5),
+        ("sympy", "accuracy", 1.0),
+        ("sympy", "seconds", 0.02),
+    ]
+    assert "0.02" in ablata(store, "table", "s", "--metric", "seconds")
+
+
+def test_compare_says_when_the_primary_metrics_have_no_results(tmp_path):
+    scores = {arm: {0: {"loss": 1.0}} for arm in "ab"}
+    store = write_study(tmp_path, "s", scores, primary=["accuracy"])
+    assert "No metric named in `primary` has a result" in ablata(store, "compare", "s")

@@ -7,6 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from studies.analysis import searches
+from studies.analysis.curves import Band
+from studies.report import panels
 from studies.report.page import render
 from studies.store.manifest import Arm, Provenance
 from tests.browser import chromium, console_errors
@@ -92,3 +94,25 @@ def test_a_search_gets_its_history_importances_and_front(tmp_path, monkeypatch):
     page = render(write_study(tmp_path, "s", {"best": {0: {"loss": 1.0}}}), "s")
     for title in ("Pareto front in blue", "best so far", "What mattered to", "Trials by kind"):
         assert title in page
+
+
+def test_many_arms_with_no_results_yet(tmp_path):
+    scores = {f"arm-{number}": {0: None} for number in range(11)}
+    assert "unfinished" in render(write_study(tmp_path, "s", scores), "s")
+
+
+def test_every_stage_gets_a_curve_and_none_is_drawn_twice():
+    def bands(steps, level):
+        return {"red": Band(np.arange(steps), np.full(steps, level), np.zeros(steps))}
+
+    curves = {
+        ("finetune", "loss"): bands(3, 1.0),
+        ("finetune", "task/loss"): bands(3, 1.0),
+        ("finetune", "task/valid"): bands(3, 2.0),
+        ("pretrain", "pretrain/task/loss"): bands(9, 3.0),
+    }
+    assert panels._rank_curves(curves, []) == [
+        ("pretrain", "pretrain/task/loss"),
+        ("finetune", "loss"),
+        ("finetune", "task/valid"),
+    ]
