@@ -9,6 +9,7 @@ from benchmarks.plain_layers import PlainStack
 from benchmarks.problems import PROBLEMS, Padding
 from core.training.graphs import Graphs
 from core.training.order import DataOrder
+from core.training.precision import uses_bf16
 from core.workload import Stage
 
 PADDINGS: dict[str, Padding] = {"stock": "paper", "best": "longest", "compiled": "eights"}
@@ -32,8 +33,8 @@ class PlainTrainer:
             fused=expert or None,
             capturable=self._graphs is not None,
         )
-        self._bf16 = expert and device == "cuda"
-        if self._bf16:
+        self._bf16 = expert and uses_bf16(problem.train.precision, self._device)
+        if expert and device == "cuda":
             torch.set_float32_matmul_precision("high")
             # cuDNN builds a plan for each new pair of lengths, which takes longer than many steps.
             torch.backends.cuda.enable_cudnn_sdp(False)

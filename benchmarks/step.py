@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -135,7 +136,7 @@ def print_profile(measure: Callable[[Any], float], steps: int) -> None:
 
 
 def report(name: str, corpus: Path, options: argparse.Namespace) -> None:
-    work, steps = WORKS[name], options.steps
+    work, steps = replace(WORKS[name], precision=options.precision), options.steps
     work.build_corpus(corpus, threads=1)
     rates = []
     for size in options.packs:
@@ -165,6 +166,7 @@ def main() -> None:
         "--plain", nargs="*", choices=list(PADDINGS), default=[], help="baselines to time too"
     )
     parser.add_argument("--steps", type=int, default=300 if GPU else 20)
+    parser.add_argument("--precision", default="auto", help="train.precision, for `best` too")
     parser.add_argument("--profile", action="store_true", help="list the costliest kernels or operations")
     options = parser.parse_args()
     torch.set_num_threads(1)

@@ -18,6 +18,7 @@ class Work:
     key: str
     values: tuple[Any, ...]
     """The study is a grid over these values of `key`."""
+    precision: str = "auto"
 
     def study(self, steps: int, seeds: int) -> dict[str, Any]:
         config = self._config(steps)
@@ -40,7 +41,7 @@ class Work:
         resolve_name(stage.function)(dict(stage.config), bare_run(folder, threads=threads))
 
     def _config(self, steps: int) -> dict[str, Any]:
-        return self.config | {"train": {"steps": steps, "eval_every": steps}}
+        return self.config | {"train": {"steps": steps, "eval_every": steps, "precision": self.precision}}
 
 
 WORKS = {

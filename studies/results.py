@@ -49,7 +49,7 @@ class Results:
 
     def effects(self, study: str | None = None, *, metrics: Names = ()) -> pa.Table:
         found = self._scores(study)
-        searched = searches.load(self.store, found.manifest)
+        searched = searches.load(found.manifest)
         return effects.effects(found, Selection(_listed(metrics)), searched).arrow()
 
     def _scores(self, study: str | None) -> Scores:

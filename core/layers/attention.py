@@ -92,10 +92,10 @@ class CrossAttention(Attention):
         return self._split(source.unpack(self.key_value(memory)))
 
     def step(self, x: Tensor, remembered: Tensor, keep: Tensor) -> Tensor:
-        """`x` is [B * beams, D]. The beams of a source are so many queries of the same keys."""
-        (query,) = self._split(self.query(x).unflatten(0, (len(keep), -1)))
+        """For one more token [B, D]."""
+        (query,) = self._split(self.query(x)[:, None])
         mixed = _attend(query, remembered[0], remembered[1], keep[:, None, None])
-        return self.output(mixed.flatten(0, 1))
+        return self.output(mixed[:, 0])
 
 
 def _attend(

@@ -65,19 +65,15 @@ class Encoder(_Stack):
 class Cache:
     """What a decoder keeps from token to token: each block's keys and values."""
 
-    beams: int
     keep: Tensor
     """[B, K]: True at the sources' real tokens."""
     memories: list[Tensor]
     pasts: list[Tensor | None]
-    length: int = 0
-    """The tokens that each row has been given."""
 
     def reorder(self, rows: Tensor) -> None:
-        """Go on with these rows, repeated or left out at will. Each run of `beams` rows has one source."""
-        sources = rows[:: self.beams] // self.beams
-        self.keep = self.keep[sources]
-        self.memories = [memory.index_select(1, sources) for memory in self.memories]
+        """Go on with these rows, repeated or left out at will."""
+        self.keep = self.keep[rows]
+        self.memories = [memory.index_select(1, rows) for memory in self.memories]
         self.pasts = [None if past is None else past.index_select(1, rows) for past in self.pasts]
 
 
@@ -98,13 +94,13 @@ class Decoder(_Stack):
             stream, x = block.feed_forward_join(stream, block.feed_forward(x, noise), noise)
         return stream
 
-    def start(self, memory: Tensor, memory_layout: Layout, beams: int = 1) -> Cache:
-        """Begin decoding `beams` consecutive rows for each source. They share the source's keys."""
+    def start(self, memory: Tensor, memory_layout: Layout) -> Cache:
+        """Begin decoding, with one row for each source."""
         memories = [block.cross.remember(memory, memory_layout).contiguous() for block in self.blocks]
-        return Cache(beams, memory_layout.keep, memories, [None] * len(memories))
+        return Cache(memory_layout.keep, memories, [None] * len(memories))
 
     def step(self, x: Tensor, cache: Cache) -> Tensor:
-        """Give each row one more token, [B * beams, D], without dropout."""
+        """Give each row one more token, [B, D], without dropout."""
         quiet = Noise(0.0, x.device)
         stream = x.float()
         x = self.entry_norm(stream)
@@ -115,5 +111,4 @@ class Decoder(_Stack):
                 stream, block.cross.step(x, cache.memories[place], cache.keep), quiet
             )
             stream, x = block.feed_forward_join(stream, block.feed_forward(x, quiet), quiet)
-        cache.length += 1
         return stream

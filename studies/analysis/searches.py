@@ -11,7 +11,6 @@ from studies.analysis import wording
 from studies.analysis.answer import Row
 from studies.analysis.sheet import Cell, Sheet
 from studies.store.manifest import Manifest
-from studies.store.store import Store
 
 if TYPE_CHECKING:
     import optuna
@@ -53,12 +52,12 @@ class Search:
         ]
 
 
-def load(store: Store, manifest: Manifest) -> list[Search]:
+def load(manifest: Manifest) -> list[Search]:
     if not manifest.searches:
         return []
     from studies.search.history import optuna_studies
 
-    return [describe(arm, study) for arm, study in optuna_studies(store, manifest).items()]
+    return [describe(arm, study) for arm, study in optuna_studies(manifest).items()]
 
 
 def describe(arm: str, study: optuna.Study) -> Search:

@@ -34,5 +34,4 @@ def journal(
     from studies.search.history import write_journal
     from studies.store.store import Store
 
-    opened = Store(store)
-    write_journal(opened, opened.manifest(study), output)
+    write_journal(Store(store).manifest(study), output)

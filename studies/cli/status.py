@@ -1,7 +1,7 @@
 """`list`, `status` and `output`: what there is, and how it is getting on."""
 
 from collections import Counter, defaultdict
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -50,7 +50,7 @@ def status(study: StoredStudy, format: FormatOption = None, store: StoreOption =
 
     database = connect(Store(store), [study], curves=False, sql="")
     columns = "arm, stage, seed, run_id, status, error, seconds, device, node"
-    runs: Any = database.execute(f"SELECT {columns} FROM runs ORDER BY arm, stage, seed").to_arrow_table()
+    runs = database.sql(f"SELECT {columns} FROM runs ORDER BY arm, stage, seed").to_arrow_table()
     if format not in (None, formats.Format.text):
         formats.write(runs, format)
         return

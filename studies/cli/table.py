@@ -56,9 +56,13 @@ def print_table(store: Store, study: str) -> None:
 
     found = scores.read(store, study)
     brief = len(found.metrics) > MOST_METRICS and bool(found.primary)
-    summary.table(found, scores.Selection(found.primary if brief else ()), transpose=None).write()
+    # A study that repeats a paper is shown in the shape of the paper's table.
+    published = [name for row in found.manifest.published.values() for name in row if name in found.metrics]
+    chosen = list(dict.fromkeys([*published, *found.primary])) if brief else []
+    summary.table(found, scores.Selection(chosen), transpose=None).write()
     if brief:
-        print(f"These are the primary metrics. `ablata table` shows all {len(found.metrics)}.")
+        kinds = "primary and the published" if published else "primary"
+        print(f"These are the {kinds} metrics. `ablata table` shows all {len(found.metrics)}.")
 
 
 @lean()
@@ -95,9 +99,8 @@ def effects(
     from studies.analysis.effects import effects
     from studies.store.store import Store
 
-    opened = Store(store)
-    found = scores.read(opened, study)
-    searched = searches.load(opened, found.manifest)
+    found = scores.read(Store(store), study)
+    searched = searches.load(found.manifest)
     if not searched and not designs.contrasts(found.manifest):
         raise InputError(f"{study!r} has no grid, components or search; `ablata compare` compares its arms")
     effects(found, scores.Selection(metric or ()), searched).write(format, output)

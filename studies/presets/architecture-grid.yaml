@@ -10,15 +10,9 @@ grid:
   model.ff: [1000, 2000, 4000]
 baseline: model.heads=4,model.layers=4,model.ff=2000
 primary:
-  - test/unmasking/sign_accuracy
   - test/unmasking/log_mae
-  - test/unmasking/norm_mae
-  - test/unmasking/log_re
-  - test/unmasking/norm_re
   - test/classification/macro_f1
-  - test/classification/micro_f1
   - test/complexity/leaves_mse
-  - test/complexity/depth_mse
   - test/nspp/accuracy
 # Belcak and Wattenhofer measured these on FACT's corpus, which is not this one.
 published:

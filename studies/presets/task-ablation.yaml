@@ -17,27 +17,16 @@ config:
       - similarity
     train: {steps: 25000}
 leave_one_out: tasks
+# One metric for each task.
 primary:
-  - test/unmasking/sign_accuracy
   - test/unmasking/log_mae
-  - test/unmasking/norm_mae
-  - test/unmasking/log_re
-  - test/unmasking/norm_re
   - test/contrastive_unmasking/top1_rmse
-  - test/contrastive_unmasking/top3_rmse
-  - test/contrastive_unmasking/top5_rmse
   - test/classification/macro_f1
-  - test/classification/micro_f1
   - test/complexity/leaves_mse
-  - test/complexity/depth_mse
   - test/nspp/accuracy
   - test/continuation/log_mse
   - test/contrastive_continuation/top1_rmse_5
-  - test/contrastive_continuation/top3_rmse_5
-  - test/contrastive_continuation/top5_rmse_5
   - test/similarity/top1_accuracy
-  - test/similarity/top3_accuracy
-  - test/similarity/top5_accuracy
 # Belcak and Wattenhofer measured these on FACT's corpus, which is not this one.
 published:
   paper, all:

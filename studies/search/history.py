@@ -8,13 +8,12 @@ from core.errors import InputError
 from studies.spec import keys
 from studies.spec.model import SearchSpec
 from studies.store.manifest import Manifest
-from studies.store.store import Store
 
 if TYPE_CHECKING:
     import optuna
 
 
-def optuna_studies(store: Store, manifest: Manifest, storage: Any = None) -> dict[str, "optuna.Study"]:
+def optuna_studies(manifest: Manifest, storage: Any = None) -> dict[str, "optuna.Study"]:
     """By the arm that was searched."""
     if not manifest.searches:
         return {}
@@ -28,13 +27,13 @@ def optuna_studies(store: Store, manifest: Manifest, storage: Any = None) -> dic
     return studies
 
 
-def write_journal(store: Store, manifest: Manifest, path: Path) -> None:
+def write_journal(manifest: Manifest, path: Path) -> None:
     from optuna.storages import JournalStorage
     from optuna.storages.journal import JournalFileBackend
 
     _searched(manifest)
     path.write_bytes(b"")
-    optuna_studies(store, manifest, JournalStorage(JournalFileBackend(str(path))))
+    optuna_studies(manifest, JournalStorage(JournalFileBackend(str(path))))
 
 
 def best_study(manifest: Manifest) -> dict[str, Any]:

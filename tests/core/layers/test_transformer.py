@@ -66,25 +66,22 @@ def test_dropout_moves_the_output_as_much_as_torch_nn():
     assert ours.std(0).mean().item() == pytest.approx(theirs.std(0).mean().item(), rel=0.02)
 
 
-@pytest.mark.parametrize("beams", [1, 2])
 @pytest.mark.parametrize("pre_norm", [False, True])
 @torch.no_grad()
-def test_decoding_with_a_reordered_cache_equals_the_whole_pass(pre_norm, beams):
+def test_decoding_with_a_reordered_cache_equals_the_whole_pass(pre_norm):
     encoder, decoder = stacks(pre_norm)
     lengths, x = torch.tensor([5, 2, 4]), torch.randn(3, 5, 24)
     source = Layout(lengths, 5)
     memory = encoder(source.pack(x), source)
-    cache = decoder.start(memory, source, beams)
-    owners, given = torch.arange(3).repeat_interleave(beams), torch.zeros(3 * beams, 0, 24)
-    for rows in (
-        ([0, 0, 2, 2, 4, 4], [5, 4, 1, 1], [2, 3, 1, 0]) if beams == 2 else ([0, 1, 2], [2, 0, 0], [1, 0])
-    ):
+    cache = decoder.start(memory, source)
+    owners, given = torch.arange(3), torch.zeros(3, 0, 24)
+    for rows in ([0, 1, 2], [2, 0, 0], [1, 0]):
         cache.reorder(torch.tensor(rows))
         owners, given = owners[rows], torch.cat([given[rows], torch.randn(len(rows), 1, 24)], dim=1)
         output = decoder.step(given[:, -1], cache)
 
         target, picked = (
-            Layout(torch.full((len(rows),), cache.length), cache.length),
+            Layout(torch.full((len(rows),), given.shape[1]), given.shape[1]),
             Layout(lengths[owners], 5),
         )
         whole = decoder(target.pack(given), target, picked.pack(source.unpack(memory)[owners]), picked)

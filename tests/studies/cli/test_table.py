@@ -26,7 +26,9 @@ def store(tmp_path_factory):
     wide["without-classification"][1] = "crash"
     write_study(path, "wide", wide, directions=dict.fromkeys(METRICS, "min"))
     write_study(path, "empty", {"a": {0: None}, "b": {0: "crash"}})
-    write_study(path, "many", scores("ab", [*METRICS, *"uvwxyz"]), primary=["z"])
+    write_study(
+        path, "many", scores("ab", [*METRICS, *"uvwxyz"]), primary=["z"], published={"paper": {"y": 1.0}}
+    )
     return write_study(path, "names", scores(NAMES, NAMES))
 
 
@@ -90,6 +92,7 @@ def test_after_a_run_a_long_table_gives_way_to_the_primary_metrics(store, capsys
     print_table(store, "many")
     text = capsys.readouterr().out
     assert "measure" not in text
+    assert text.splitlines()[2].split() == ["arm", "y", "z"]
     assert "shows all 26" in text
 
 

@@ -219,7 +219,7 @@ def test_several_objectives_and_all_three_states_reach_optuna_and_its_journal(la
     searching(lab, LEARNER, {"config": {"cliff": 3}}, objective=objective, early_stopping=rule, sampler="qmc")
     lab.run()
     store = Store(lab.store)
-    study = optuna_studies(store, store.manifest("study"))["best"]
+    study = optuna_studies(store.manifest("study"))["best"]
     names = {"done": "COMPLETE", "pruned": "PRUNED", "failed": "FAIL"}
     assert [trial.state.name for trial in study.trials] == [names[trial.state] for trial in trials(lab)]
     assert {trial.state.name for trial in study.trials} == set(names.values())
