@@ -4,7 +4,7 @@ seeds: 1
 config:
   data: {corpus: elementary, sympy: {items: 200}}
   encoding: digits
-  model: {layers: 4, width: 384, ff: 1536, heads: 6, dropout: 0}
+  model: {layers: 4, width: 384, ff: 1536, heads: 6, dropout: 0, positions: landmarks}
   optim: {lr: 1e-3, betas: [0.9, 0.98], schedule: cosine, warmup: 500, clip: 1, weight_decay: 0.1, decoupled: true}
   train: {steps: 20000, batch: 512, eval_every: 2000}
   decode: {beams: [1, 10], constrained: true, train_items: 500}
