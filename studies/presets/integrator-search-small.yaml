@@ -6,12 +6,12 @@ config:
   encoding: digits
   model: {layers: 1, width: 32, ff: 64, dropout: 0}
   optim: {betas: [0.9, 0.98], schedule: cosine, warmup: 20, clip: 1, decoupled: true}
-  train: {steps: 540, batch: 32, eval_every: 60}
+  train: {steps: 540, batch: 32, eval_every: 45}
   decode: {beams: [1], train_items: 0}
 search:
   trials: 27
   objective: {valid/loss: min}
-  early_stopping: {after: 60}
+  early_stopping: {after: 45, reduction: 4}
   space:
     optim.lr: {low: 3e-4, high: 1e-1, log: true}
     optim.weight_decay: {low: 1e-3, high: 1.0, log: true}
