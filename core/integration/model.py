@@ -16,10 +16,11 @@ from core.integration.encodings.table import ENCODINGS
 from core.integration.landmarks import Landmarks
 from core.integration.settings import Blueprint
 from core.integration.values import SCALES, ValueHead
+from core.layers.cache import Cache
 from core.layers.dropout import Dropout
 from core.layers.linear import Linear
 from core.layers.positions import Sinusoids
-from core.layers.transformer import Cache, Decoder, Encoder
+from core.layers.transformer import Decoder, Encoder
 from core.training.checkpoint import CONFIG, load_config, load_weights, save_config
 
 WORKLOAD_NAME = "integration"

@@ -5,12 +5,12 @@ Shapes: B sequences, H heads, Q queries, K keys, E a head's width, D the model's
 
 import math
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from core.errors import InputError
 from core.layers import fused
+from core.layers.cache import Cache
 from core.layers.dropout import Noise
 from core.layers.layout import Layout
 from core.layers.linear import Linear
@@ -67,11 +67,11 @@ class SelfAttention(Attention):
     def forward(self, x: Tensor, sight: Sight, noise: Noise) -> Tensor:
         return self._mix(self.query_key_value(x), None, sight, noise)
 
-    def step(self, x: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
-        """For one more token [B, D]: the output, and the keys and values so far, [2, B, H, K, E]."""
-        projected = self._split(self.query_key_value(x)[:, None])
-        past = projected[1:] if past is None else torch.cat([past, projected[1:]], dim=3)
-        return self.output(_attend(projected[0], past[0], past[1])[:, 0]), past
+    def step(self, x: Tensor, cache: Cache, block: int) -> Tensor:
+        """For one more token [B, D]."""
+        projected = self.query_key_value(x).unflatten(1, (3, self.heads, -1))
+        key, value = cache.extend(block, projected[:, 1:])
+        return self.output(_attend(projected[:, 0, :, None], key, value)[:, 0])
 
 
 class CrossAttention(Attention):
@@ -91,11 +91,11 @@ class CrossAttention(Attention):
         """The memory's keys and values, [2, B, H, K, E]."""
         return self._split(source.unpack(self.key_value(memory)))
 
-    def step(self, x: Tensor, remembered: Tensor, keep: Tensor) -> Tensor:
-        """For one more token [B, D]."""
-        (query,) = self._split(self.query(x)[:, None])
-        mixed = _attend(query, remembered[0], remembered[1], keep[:, None, None])
-        return self.output(mixed[:, 0])
+    def step(self, x: Tensor, cache: Cache, block: int) -> Tensor:
+        """For one more token [B, D]. The rows of a source are so many queries of the same keys."""
+        (query,) = self._split(cache.by_source(self.query(x)))
+        key, value = cache.memories[block]
+        return self.output(cache.by_row(_attend(query, key, value, cache.keep[:, None, None])))
 
 
 def _attend(

@@ -1,15 +1,15 @@
 """Encoder and decoder stacks over packed tokens. They compute what `torch.nn`'s layers do.
 
-Shapes: T packed tokens, D the width, B sources, K a source's padded length.
+Shapes: T packed tokens, D the width, B rows being decoded.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from core.layers.attention import CrossAttention, SelfAttention
+from core.layers.cache import Cache
 from core.layers.dropout import Dropout, Noise
 from core.layers.feedforward import FeedForward
 from core.layers.join import Join
@@ -61,22 +61,6 @@ class Encoder(_Stack):
         return stream
 
 
-@dataclass
-class Cache:
-    """What a decoder keeps from token to token: each block's keys and values."""
-
-    keep: Tensor
-    """[B, K]: True at the sources' real tokens."""
-    memories: list[Tensor]
-    pasts: list[Tensor | None]
-
-    def reorder(self, rows: Tensor) -> None:
-        """Go on with these rows, repeated or left out at will."""
-        self.keep = self.keep[rows]
-        self.memories = [memory.index_select(1, rows) for memory in self.memories]
-        self.pasts = [None if past is None else past.index_select(1, rows) for past in self.pasts]
-
-
 class Decoder(_Stack):
     decodes = True
 
@@ -97,7 +81,7 @@ class Decoder(_Stack):
     def start(self, memory: Tensor, memory_layout: Layout) -> Cache:
         """Begin decoding, with one row for each source."""
         memories = [block.cross.remember(memory, memory_layout).contiguous() for block in self.blocks]
-        return Cache(memory_layout.keep, memories, [None] * len(memories))
+        return Cache(memory_layout.keep, memories)
 
     def step(self, x: Tensor, cache: Cache) -> Tensor:
         """Give each row one more token, [B, D], without dropout."""
@@ -105,10 +89,7 @@ class Decoder(_Stack):
         stream = x.float()
         x = self.entry_norm(stream)
         for place, block in enumerate(self.blocks):
-            branch, cache.pasts[place] = block.attention.step(x, cache.pasts[place])
-            stream, x = block.attention_join(stream, branch, quiet)
-            stream, x = block.cross_join(
-                stream, block.cross.step(x, cache.memories[place], cache.keep), quiet
-            )
+            stream, x = block.attention_join(stream, block.attention.step(x, cache, place), quiet)
+            stream, x = block.cross_join(stream, block.cross.step(x, cache, place), quiet)
             stream, x = block.feed_forward_join(stream, block.feed_forward(x, quiet), quiet)
         return stream

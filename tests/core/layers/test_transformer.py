@@ -75,7 +75,7 @@ def test_decoding_with_a_reordered_cache_equals_the_whole_pass(pre_norm):
     memory = encoder(source.pack(x), source)
     cache = decoder.start(memory, source)
     owners, given = torch.arange(3), torch.zeros(3, 0, 24)
-    for rows in ([0, 1, 2], [2, 0, 0], [1, 0]):
+    for rows in ([0, 1, 2], [0, 0, 1, 2, 2, 2], [5, 1, 0, 3], [1, 0], [0, 1]):
         cache.reorder(torch.tensor(rows))
         owners, given = owners[rows], torch.cat([given[rows], torch.randn(len(rows), 1, 24)], dim=1)
         output = decoder.step(given[:, -1], cache)
