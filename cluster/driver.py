@@ -177,7 +177,7 @@ class _Pool:
         slot = self._slots.pop(trial.trial_id, None)
         if slot is None:
             return
-        cause = last_line(trial.get_error())
+        cause = last_line(trial.get_error() or "its worker process ended")
         if slot.work is not None:
             self.source.lose(slot.work, cause)
             return

@@ -73,3 +73,8 @@ class Source(Protocol):
 
     def lose(self, work: Work, cause: str) -> None:
         """The worker, or its node, died on this work."""
+
+
+def ends_the_worker(error: BaseException) -> bool:
+    """Ray turns SIGTERM, as from a node that is being taken away, into a `SystemExit` with this mark."""
+    return hasattr(error, "ray_terminate_msg")

@@ -41,7 +41,8 @@ def test_every_command_that_is_shown_parses():
         for block in blocks(page, "sh")
         for line in block.replace("\\\n", "").splitlines()
     ]
-    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("ablata ")]
+    parts = [part for line in lines for part in line.split(" && ")]
+    commands = [shlex.split(part, comments=True)[1:] for part in parts if part.startswith("ablata ")]
     assert len(commands) > 20
     for words in commands:
         command = typer.main.get_command(build_app())

@@ -28,6 +28,7 @@ def test_the_wheel_holds_every_file_and_plans_a_preset_from_an_empty_folder(tmp_
     assert files(site) == files(ROOT)
 
     empty.mkdir()
+    (site / "torch.py").write_text("A library beside ours, which planning must not take for our source.")
     command = [sys.executable, site / "bin/ablata", "plan", "quickstart"]
     environment = os.environ | {"PYTHONPATH": str(site)}
     planned = subprocess.run(command, cwd=empty, env=environment, capture_output=True, text=True, check=True)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from cluster.work import ends_the_worker
 from core.errors import InputError
 from studies.execution import isolation
 from studies.execution.attempt import Attempt
@@ -103,6 +104,8 @@ def _run_users(job: Job, runs: Sequence[Attempt], outcomes: list[Outcome]) -> Re
             else:
                 result = call_function(job, run, _user_imports())
         except BaseException as error:
+            if ends_the_worker(error):
+                raise  # No fault of the run's, so it is lost and tried again.
             result = error
     run.hardware = isolation.gpu_in_use() or run.device
     outcomes.append(run.end(result))

@@ -52,7 +52,9 @@ class Program:
 
 def built_in_program(function: str) -> Program:
     module, _, name = function.partition(":")
-    return Program("built-in", (module, name), sources.collect([module], [Path(core.__file__).parent.parent]))
+    # Once installed, `core` lies beside PyTorch and every other library.
+    found = sources.collect([module], [Path(core.__file__).parent.parent], package="core")
+    return Program("built-in", (module, name), found)
 
 
 def user_program(workload: str | Sequence[Any], folder: Path) -> Program:

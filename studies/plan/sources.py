@@ -46,7 +46,8 @@ def module_name(file: Path) -> tuple[Path, str]:
     return root, ".".join(parts)
 
 
-def collect(entries: Sequence[str], roots: Sequence[Path]) -> Sources:
+def collect(entries: Sequence[str], roots: Sequence[Path], package: str | None = None) -> Sources:
+    """With a `package`, whatever else lies in the roots counts as a library."""
     modules: dict[str, Module] = {}
     waiting, seen = list(entries), set()
     while waiting:
@@ -55,6 +56,8 @@ def collect(entries: Sequence[str], roots: Sequence[Path]) -> Sources:
             continue
         seen.add(name)
         parts = name.split(".")
+        if package not in (None, parts[0]):
+            continue
         root, path = next(((root, path) for root in roots if (path := _file_of(root, parts))), (None, None))
         if root is None or path is None:
             continue

@@ -1,5 +1,6 @@
 """The `ablata` command on its embedded Ray cluster."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -48,6 +49,9 @@ def leaf(config, run):
     if config["leaf"] == 5 and not os.path.exists("crashed"):
         open("crashed", "w").close()
         os._exit(1)
+    if config["leaf"] == 9 and not os.path.exists("evicted"):
+        open("evicted", "w").close()
+        os.kill(os.getpid(), 15)
     began = time.time()
     time.sleep(0.5)
     if config["leaf"] == 7:
@@ -67,7 +71,8 @@ def test_a_fan_out_survives_failures_and_is_not_run_again(lab):
     lab.study(stages=stages, seeds=[42], grid={"leaf": list(range(16))}, resources={"cpus": 1})
     first = lab.ablata("run", "study.yaml", status=1)
     assert "leaf=3/seed-42/leaf failed: ValueError: three" in first.err
-    assert "leaf=5/seed-42/leaf was interrupted and is tried again" in first.err
+    assert "leaf=5/seed-42/leaf was interrupted and is tried again: its worker" in first.err
+    assert "leaf=9/seed-42/leaf was interrupted and is tried again" in first.err
     assert "Ray" not in first.out + first.err
     assert "Started a local Ray instance" in next(lab.store.glob("logs/*")).read_text()
     assert lab.calls() == {"[42]": 1}
@@ -171,10 +176,14 @@ def test_the_cluster_stays_on_loopback_and_ctrl_c_checkpoints(lab):
     driver = lab.start("run", "study.yaml", process_group=0)
     lab.wait_for_calls(1, driver)
     processes = processes_of(lab)
-    sockets = [socket for process in processes for socket in process.net_connections()]
+    sockets, commands = [], []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            sockets += process.net_connections()
+            commands += process.cmdline()
     addresses = {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
     assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    assert not any("dashboard.py" in " ".join(process.cmdline()) for process in processes)
+    assert not any("dashboard.py" in word for word in commands)
     while lab.sql("SELECT count(*) FROM curves") == [(0,)]:
         time.sleep(0.2)
     assert lab.sql("SELECT status FROM runs") == [("running",)]
