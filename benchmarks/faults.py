@@ -77,7 +77,8 @@ class Ordeal:
 
     def _break_worker(self) -> bool:
         with contextlib.suppress(psutil.NoSuchProcess):
-            psutil.Process(self._bed.starts()[-1]["pid"]).kill()
+            _, worker, *_ = psutil.Process(self._bed.starts()[-1]["pid"]).parents()
+            worker.kill()
             return True
         return False
 
@@ -93,7 +94,7 @@ class Ordeal:
         drivers = []
         for process in self._bed.cluster.processes(HEAD):
             with contextlib.suppress(psutil.Error):
-                drivers += [process] * ("studies.shipping" in process.cmdline())
+                drivers += [process] * ("studies.cli.job" in process.cmdline())
         kill(drivers)
         wait_for(lambda: self._job.exit_status() is not None, "the job to end")
         return bool(drivers)
@@ -140,7 +141,7 @@ class Ordeal:
         files, starts = Store(self._store).disk, self._bed.starts()
         markers = files.list("results")
         stored = {
-            run_id: markers[result.record.marker.removeprefix("results/")].modified
+            run_id: markers[result.marker.removeprefix("results/")].modified
             for run_id, result in Index(files).results.items()
         }
         self._tally.runs += len(stored)
@@ -156,7 +157,7 @@ class Ordeal:
 
 def contents(store: str) -> dict[str, object]:
     """Every row, and the checksum of every saved file."""
-    records = {run_id: result.record for run_id, result in Index(Store(store).disk).results.items()}
+    records = Index(Store(store).disk).results
     files = {
         run_id: [record.files[f"files/{name}"] for name in record.saved_files]
         for run_id, record in records.items()

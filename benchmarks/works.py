@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from core.workload import Stage
-from studies.workloads import built_in
+from studies.workloads import registered
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Work:
         change: Any = self.values[arm]
         for part in reversed(self.key.split(".")):
             change = {part: change}
-        workload = built_in(self.workload)
+        workload = registered(self.workload)
         stages = workload.stages(workload.settings.model_validate(self._config(steps) | change))
         return next(stage for stage in stages if stage.kind == kind)
 
@@ -77,4 +77,6 @@ def bare_run(folder: Path, **changes: Any) -> Any:
         "threads": 1,
         "wants_checkpoint": False,
     }
-    return SimpleNamespace(dir=folder, log=ignore, progress=ignore, checkpoint=ignore, **usual | changes)
+    return SimpleNamespace(
+        dir=folder, log=ignore, progress=ignore, checkpoint=ignore, uses=ignore, **usual | changes
+    )

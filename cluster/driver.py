@@ -11,7 +11,7 @@ import pickle
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -22,7 +22,7 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
 from cluster.nodes import alive_nodes
-from cluster.work import ClusterError, Demand, Resources, Source, Work, last_line
+from cluster.work import ClusterError, Demand, Resources, Source, last_line
 from cluster.worker import Worker, wait
 
 MOST_WORKERS = 10_000
@@ -70,7 +70,7 @@ def drive(source: Source, spare_requests: int = 0) -> None:
 @dataclass
 class _Slot:
     size: Resources
-    work: Work | None = None
+    work: Callable[[], Any] | None = None
     started: bool = False
     warm: bool = False
     idle_since: float | None = None
@@ -150,7 +150,8 @@ class _Pool:
         if work is None or self.source.complete(work, pickle.loads(result["outcome"])):
             self._assign(trial)
         else:
-            del self._slots[trial.trial_id]
+            slot.work = work
+            _hand(trial, work)
 
     def _assign(self, trial: Trial) -> None:
         """Give a free worker its next step. A worker that is given none ends."""
@@ -170,8 +171,7 @@ class _Pool:
                 return
             step = wait if slot.warm else self.source.warm_up(slot.size)
         slot.warm = True
-        actor: Any = trial.temporary_state.ray_actor
-        actor.assign.remote(step)
+        _hand(trial, step)
 
     def fail(self, trial: Trial) -> None:
         slot = self._slots.pop(trial.trial_id, None)
@@ -184,6 +184,11 @@ class _Pool:
         self._failed_starts += not slot.started
         if self._failed_starts >= MOST_FAILED_STARTS:
             raise ClusterError(f"workers fail to start: {cause}")
+
+
+def _hand(trial: Trial, step: Callable[[], Any]) -> None:
+    actor: Any = trial.temporary_state.ray_actor
+    actor.assign.remote(step)
 
 
 class _Requests(Searcher):

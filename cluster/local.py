@@ -1,6 +1,7 @@
 """A Ray cluster of this machine alone: on loopback, silent to the outside, and gone when its driver is."""
 
 import contextlib
+import functools
 import os
 import secrets
 import subprocess
@@ -30,7 +31,7 @@ def local_cluster(**options: Any) -> Iterator[None]:
     folder = tempfile.mkdtemp(prefix="ablata-ray-")
     with _janitor(mark, folder), mock.patch.dict(os.environ, PRIVATE_SETTINGS | {janitor.MARK: mark}):
         import ray
-        from ray._private import node, ray_constants
+        from ray._private import node, ray_constants, services
 
         defaults: dict[str, Any] = {
             "object_store_memory": OBJECT_STORE_BYTES,
@@ -42,6 +43,8 @@ def local_cluster(**options: Any) -> Iterator[None]:
             mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
             # Even without a dashboard, this process starts, and probes cloud metadata addresses.
             mock.patch.object(node.Node, "start_api_server"),
+            # A signal to the driver's whole group, as `timeout` sends, would end Ray before its runs stop.
+            mock.patch.object(services, "ConsolePopen", functools.partial(subprocess.Popen, process_group=0)),
         ):
             # Ray puts the working folder on each worker's import path, where `core` would hide ours.
             with contextlib.chdir(folder):

@@ -19,10 +19,10 @@ def size_of(resources: dict[str, float]) -> Resources:
     return Resources(resources.get("CPU", 0), resources.get("GPU", 0))
 
 
-def check_nodes(check: Callable[[], None], seconds: float) -> dict[str, str]:
-    """Call `check` on each node that can take work. Gives what it raised, by the node's name."""
+def ask_nodes(question: Callable[[], Any], seconds: float) -> tuple[list[Any], dict[str, str]]:
+    """Call it on each node that can take work. Gives what it returned, and by node what it raised."""
     # Unpacked within the task, so that a library that the node lacks is its error like any other.
-    packed = pickle.dumps(check)
+    packed = pickle.dumps(question)
     task = ray.remote(num_cpus=0, max_retries=0)(lambda: pickle.loads(packed)())
     calls = {
         task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)).remote(): node
@@ -30,10 +30,10 @@ def check_nodes(check: Callable[[], None], seconds: float) -> dict[str, str]:
         if node["Alive"] and node["Resources"].get("CPU")
     }
     _, late = ray.wait(list(calls), num_returns=len(calls), timeout=seconds) if calls else ([], [])
-    faults = {}
+    answers, faults = [], {}
     for call, node in calls.items():
         try:
-            ray.get(call, timeout=0 if call in late else None)
+            answers.append(ray.get(call, timeout=0 if call in late else None))
         except TimeoutError:
             ray.cancel(call, force=True)
             faults[_name(node)] = f"no answer within {seconds:g} s"
@@ -43,7 +43,7 @@ def check_nodes(check: Callable[[], None], seconds: float) -> dict[str, str]:
             faults[_name(node)] = f"the study's packages can't be installed: {_pip_error(error)}"
         except RayError:
             continue  # The node or its worker has just died, which a study has to survive anyway.
-    return faults
+    return answers, faults
 
 
 def _name(node: dict[str, Any]) -> str:

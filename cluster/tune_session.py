@@ -1,17 +1,18 @@
-"""Lets a function written for Ray Tune call `tune.report` and its kin, with someone else listening."""
+"""Lets a function written for Ray Tune call `tune.report` and its kin, with someone else listening.
+
+A run loads this file by its path, so it imports nothing of Ablata's.
+"""
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from ray import tune
 from ray.train._internal import session
 
-from cluster.work import Resources
+OnReport = Callable[[Mapping[str, Any], bool], None]
 
 
 class _Session:
@@ -19,12 +20,10 @@ class _Session:
 
     world_rank = None
 
-    def __init__(
-        self, name: str, folder: Path, size: Resources, on_report: Callable[[Mapping[str, Any], bool], None]
-    ) -> None:
+    def __init__(self, name: str, folder: Path, cpus: float, gpus: float, on_report: OnReport) -> None:
         self.trial_id = self.trial_name = self.experiment_name = self.run_id = name
         self.trial_dir = str(folder)
-        self.trial_resources = tune.PlacementGroupFactory([{"CPU": size.cpus, "GPU": size.gpus}])
+        self.trial_resources = tune.PlacementGroupFactory([{"CPU": cpus, "GPU": gpus}])
         self._saved = folder / "tune-checkpoint"
         self._on_report = on_report
 
@@ -49,10 +48,6 @@ class _Session:
         return [name for name in names if Path(folder, name) == self._saved]
 
 
-@contextmanager
-def tune_session(
-    name: str, folder: Path, size: Resources, on_report: Callable[[Mapping[str, Any], bool], None]
-) -> Iterator[None]:
+def start_session(name: str, folder: Path, cpus: float, gpus: float, on_report: OnReport) -> None:
     """`on_report` gets each report's metrics, and whether a checkpoint came with it into `folder`."""
-    with mock.patch.object(session, "_session", _Session(name, folder, size, on_report)):
-        yield
+    session._session = _Session(name, folder, cpus, gpus, on_report)  # type: ignore[assignment]

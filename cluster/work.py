@@ -5,9 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-Work = Callable[[], Any]
-"""Pickled, and called in a worker."""
-
 
 class ClusterError(Exception):
     """The cluster can't do what was asked. The message names the cause in one line."""
@@ -50,7 +47,7 @@ class Demand(NamedTuple):
 
 
 class Source(Protocol):
-    """All methods are called from one thread."""
+    """All methods are called from one thread. A piece of work is pickled, and called in a worker."""
 
     @property
     def finished(self) -> bool:
@@ -62,19 +59,14 @@ class Source(Protocol):
     def demand(self) -> Mapping[Resources, Demand]:
         """The work that waits, by the size of worker that it needs."""
 
-    def take(self, size: Resources, free_workers: int) -> Work | None:
+    def take(self, size: Resources, free_workers: int) -> Callable[[], Any] | None:
         """Work for one worker, if any is ready. `free_workers` of its size, itself included, will ask."""
 
-    def warm_up(self, size: Resources) -> Work:
+    def warm_up(self, size: Resources) -> Callable[[], Any]:
         """What a new worker can usefully do while it waits."""
 
-    def complete(self, work: Work, outcome: Any) -> bool:
-        """Take what the work returned. False retires its worker."""
+    def complete(self, work: Callable[[], Any], outcome: Any) -> bool:
+        """Take what the work returned. False has the same worker do it again."""
 
-    def lose(self, work: Work, cause: str) -> None:
+    def lose(self, work: Callable[[], Any], cause: str) -> None:
         """The worker, or its node, died on this work."""
-
-
-def ends_the_worker(error: BaseException) -> bool:
-    """Ray turns SIGTERM, as from a node that is being taken away, into a `SystemExit` with this mark."""
-    return hasattr(error, "ray_terminate_msg")

@@ -2,11 +2,10 @@
 
 import pickle
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ray import tune
-
-from cluster.work import Work
 
 IDLE_SECONDS = 0.1
 
@@ -16,13 +15,13 @@ def wait() -> None:
 
 
 class Worker(tune.Trainable):
-    _work: Work | None = None
+    _work: Callable[[], Any] | None = None
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         return tune.PlacementGroupFactory([{"CPU": config["cpus"], "GPU": config["gpus"]}])
 
-    def assign(self, work: Work) -> None:
+    def assign(self, work: Callable[[], Any]) -> None:
         """Ray runs an actor's calls in order, so this comes before the step that Tune asks for next."""
         self._work = work
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Metrics = dict[str, float]
 Direction = Literal["min", "max"]
@@ -21,6 +21,18 @@ class Settings(BaseModel):
     """Base of every typed group of settings: frozen, with unknown keys refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ResourceSpec(Settings):
+    cpus: float = Field(1, gt=0)
+    gpus: float | None = Field(None, ge=0)
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_above_one(cls, gpus: float | None) -> float | None:
+        if gpus is not None and gpus > 1 and not gpus.is_integer():
+            raise ValueError(f"above 1 it must be a whole number, not {gpus}")
+        return gpus
 
 
 class Run(Protocol):
@@ -36,7 +48,7 @@ class Run(Protocol):
 
     @property
     def upstream(self) -> Path | None:
-        """The previous stage's folder, to be read only."""
+        """The previous stage's folder. Changes to it are this run's own, and aren't kept."""
 
     @property
     def inputs(self) -> Mapping[str, Path]:
@@ -63,6 +75,9 @@ class Run(Protocol):
     def checkpoint(self) -> None:
         """Save `dir` now. Raises afterwards to end the run when it is paused or stopped."""
 
+    def uses(self, **versions: str) -> None:
+        """Name what the run chose by itself and no table should mix, as in `precision="bf16"`."""
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -72,7 +87,7 @@ class Stage:
     function: str
     """`module:function`, called with `(config, run)`. It returns `Metrics`, or is a generator of `Steps`.
 
-    The module, and every module of the project that it imports, counts in the run's identity.
+    The files of its package that a run reads count as that run's source, wherever the package is installed.
     """
     config: Mapping[str, Any]
     """The only settings that the function is handed, as plain JSON. Never a path: see `files`."""
@@ -87,6 +102,18 @@ class Stage:
     """Data files or folders by name, as the user wrote their paths. Their content counts in identity."""
     prefix: str = ""
     """Put before the stage's metric and curve names when they are read. Not part of identity."""
+    libraries: tuple[str, ...] = ()
+    """What it is expected to import. With PyTorch or the like among them, a `train` stage takes a GPU."""
+    pack: str | None = None
+    """`module:function` that trains several runs in one process, as `core.training.pack:train_pack` does."""
+    resources: ResourceSpec | None = None
+    """By default the study's, for a `train` stage."""
+    script: str | None = None
+    """The file of the function's module, from the study's folder, where it isn't in an installed package."""
+    command: tuple[str, ...] = ()
+    """Arguments with placeholders, to run in place of a function."""
+    shown_as: str = ""
+    """Its name in tables, where several stages of an arm share one."""
 
 
 @dataclass(frozen=True)
@@ -101,15 +128,23 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Workload:
-    """A built-in workload."""
+    """Registered under the entry point `ablata.workloads`, or made from a study's functions and commands."""
 
-    settings: type[Settings]
+    settings: type[Settings] | None
+    """None lets any settings through, as a dict."""
     stages: Callable[[Any], Sequence[Stage]]
     """The stages for one instance of `settings`, each after those that it needs."""
-    direction: Callable[[str], Direction | None]
+    direction: Callable[[str], Direction | None] = lambda metric: None
     """Whether less or more of a metric is better."""
-    evaluate: str
+    evaluate: str | None = None
     """`module:function`, called with a trained model's stage folders by name and a data file's path.
 
     It returns an `Evaluation`.
     """
+    is_held_out: Callable[[str], bool] = lambda metric: False
+    """Whether a metric comes from test data, so that no search may choose by it."""
+
+
+def is_not_for_validation(metric: str) -> bool:
+    """For workloads whose metrics begin with their split, after at most one prefix."""
+    return not any(part.startswith(("valid", "train")) for part in metric.split("/")[:2])

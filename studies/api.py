@@ -1,18 +1,19 @@
 """The Python interface."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from core.errors import InputError
-from core.workload import Run
+from studies.process.hooks.sitecustomize import NOTES
 from studies.store.location import default_store
 
 if TYPE_CHECKING:
     from studies.results import Results
 
-__all__ = ["InputError", "Run", "open", "run"]
+__all__ = ["InputError", "open", "run"]
 
 
 def run(
@@ -22,6 +23,7 @@ def run(
     set: Iterable[str] = (),
     address: str | None = None,
     accept_stale: bool = False,
+    recompute: bool = False,
 ) -> "Results":
     """Compute what the store lacks of a study: a file, a preset's name, or a dict of the file's keys.
 
@@ -32,10 +34,10 @@ def run(
     from studies.spec.loading import load_study
     from studies.store.store import Store
 
-    if (worker := sys.modules.get("studies.execution.worker")) and worker.is_worker():
+    if NOTES in os.environ:
         raise InputError('workers import this file, so call `studies.run` under `if __name__ == "__main__":`')
     loaded, opened = load_study(study, set), Store(store or default_store())
-    summary = Session(loaded, opened, accept_stale).run(address)
+    summary = Session(loaded, opened, accept_stale, recompute).run(address)
     print(summary, file=sys.stderr)
     if summary.interrupted:
         raise KeyboardInterrupt

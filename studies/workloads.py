@@ -1,25 +1,25 @@
-"""The built-in workloads, by name."""
+"""The workloads that installed packages register by name, Ablata's own two among them."""
 
-from pkgutil import resolve_name
+import functools
+from importlib import metadata
+from typing import TYPE_CHECKING
 
-from core.workload import Direction, Workload
-from studies.store.manifest import Manifest
+if TYPE_CHECKING:
+    from core.workload import Workload
 
-BUILT_IN = {
-    "sequences": "core.sequences.workload:WORKLOAD",
-    "integration": "core.integration.workload:WORKLOAD",
-}
-
-
-def built_in(name: str) -> Workload:
-    return resolve_name(BUILT_IN[name])
+WORKLOADS, COMMANDS = "ablata.workloads", "ablata.commands"
+"""Groups of entry points: to a `Workload`, and to a Typer command or group."""
 
 
-def direction(manifest: Manifest, metric: str) -> Direction | None:
-    """Whether less or more of a metric is better, where the study or its workload says so."""
-    # A stage or a value of `each` may have put its name in front.
-    parts = metric.split("/")
-    for name in ("/".join(parts[start:]) for start in range(len(parts))):
-        if name in manifest.directions:
-            return manifest.directions[name]
-    return built_in(manifest.workload).direction(metric) if manifest.workload in BUILT_IN else None
+@functools.cache
+def registry(group: str = WORKLOADS) -> dict[str, metadata.EntryPoint]:
+    return {entry.name: entry for entry in metadata.entry_points(group=group)}
+
+
+def is_registered(name: object) -> bool:
+    # A function or a command is told apart without a look at every installed package.
+    return isinstance(name, str) and not {":", " "} & set(name) and name in registry()
+
+
+def registered(name: str) -> "Workload":
+    return registry()[name].load()

@@ -26,6 +26,9 @@ class FakeRun:
     def progress(self, done, total):
         pass
 
+    def uses(self, **versions):
+        pass
+
     def checkpoint(self):
         pass
 

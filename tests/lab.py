@@ -14,6 +14,7 @@ from cluster.work import Resources
 from studies.execution import worker
 from studies.execution.dispatch import Dispatcher
 from studies.execution.session import Session
+from studies.plan.explaining import explain
 from studies.results import Results
 from studies.spec import yaml
 from studies.spec.loading import load_study
@@ -21,11 +22,12 @@ from studies.store.store import Store
 
 ABLATA = str(Path(sys.executable).with_name("ablata"))
 
+# A variable with Ablata's prefix is no input, so a copy of a lab has the same runs.
 COUNTING = """
 import json, os
 
 def note(*what):
-    with open(os.environ["LAB_CALLS"], "a") as file:
+    with open(os.environ["ABLATA_LAB_CALLS"], "a") as file:
         print(json.dumps(what, sort_keys=True), file=file)
 """
 
@@ -39,7 +41,7 @@ class Lab:
         self.folder, self.store = folder, folder / "results"
         self._calls = folder / "calls.txt"
         self._calls.touch()
-        self.environment = {"LAB_CALLS": str(self._calls)}
+        self.environment = {"ABLATA_LAB_CALLS": str(self._calls)}
         self.write("lab_notes.py", COUNTING)
 
     def write(self, name, text):
@@ -54,40 +56,46 @@ class Lab:
         )
         return self.write("study.yaml", yaml.dump(defaults | keys))
 
-    def session(self, *changes, accept_stale=False):
-        return Session(load_study(self.folder / "study.yaml", changes), Store(self.store), accept_stale)
+    def session(self, *changes, **flags):
+        return Session(load_study(self.folder / "study.yaml", changes), Store(self.store), **flags)
 
-    def run(self, *changes, accept_stale=False, node=None, workers=2, crash_after=None):
-        """The real dispatcher and worker code, with the workers taking turns in this process."""
+    def run(self, *changes, node=None, workers=2, crash_after=None, before_each=None, **flags):
+        """The real dispatcher, worker and run processes, with the workers taking turns in this process."""
 
         def compute(session, address):
-            dispatcher = Dispatcher(session.schedule, [node or Resources(1)], session.searches)
-            session.publish()
-            self.jobs, held = [], []
-            while not dispatcher.finished:
-                for size in dispatcher.demand():
-                    while len(held) < workers and (job := dispatcher.take(size, 1)):
-                        held.append(job)
-                if not held:
-                    assert dispatcher.finished, "nothing is ready, and yet the study isn't finished"
-                    break
-                self.jobs.append(job := held.pop(0))
-                report = pickle.loads(pickle.dumps(job))()
-                if len(self.jobs) == crash_after:
-                    session._published = 0
-                    raise CrashError
-                dispatcher.complete(job, report)
+            with session.delivering() as (delivery, _):
+                dispatcher = Dispatcher(session.schedule, [node or Resources(1)], delivery, session.searches)
+                session.publish()
+                self.assignments, held = [], []
+                while not dispatcher.finished:
+                    for size in dispatcher.demand():
+                        while len(held) < workers and (work := dispatcher.take(size, 1)):
+                            held.append(work)
+                    if not held:
+                        assert dispatcher.finished, "nothing is ready, and yet the study isn't finished"
+                        break
+                    if before_each:
+                        before_each(len(self.assignments))
+                    self.assignments.append(work := held.pop(0))
+                    outcomes = pickle.loads(pickle.dumps(work))()
+                    if len(self.assignments) == crash_after:
+                        session._published = 0
+                        raise CrashError
+                    if not dispatcher.complete(work, outcomes):
+                        held.insert(0, work)
             return False
 
-        try:
-            with (
-                mock.patch.object(Session, "_compute", compute),
-                mock.patch.dict(os.environ, self.environment),
-            ):
-                worker._user_imports.cache_clear()
-                return self.session(*changes, accept_stale=accept_stale).run()
-        finally:
-            worker._store.cache_clear()
+        with mock.patch.object(Session, "_compute", compute), mock.patch.dict(os.environ, self.environment):
+            try:
+                return self.session(*changes, **flags).run()
+            finally:
+                worker.parents().close()
+                worker.parents.cache_clear()
+
+    def reasons(self, *changes):
+        """What `plan` would say of the runs."""
+        with mock.patch.dict(os.environ, self.environment):
+            return {(verdict.state, verdict.reason) for verdict in explain(self.session(*changes).plan)}
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options

@@ -41,9 +41,10 @@ def write_study(path, name, scores, curves=None, files=None, baselines=None, arm
                 with tempfile.TemporaryDirectory() as folder:
                     for file, content in (files or {}).get((arm, seed), {}).items():
                         (Path(folder) / file).write_bytes(content)
-                    write_record(store.disk, record(key, "done"), outcome, points, Path(folder))
+                    saved = {path.name: path for path in Path(folder).iterdir()}
+                    write_record(store.disk, record(key, "done", metrics=outcome), points, saved)
     for method, metrics in (baselines or {}).items():
-        write_record(store.disk, record(run_id(method), "done"), metrics)
+        write_record(store.disk, record(run_id(method), "done", metrics=metrics))
         runs += [PlannedRun(arm, method, "baseline", 0, run_id(method)) for arm in scores]
     defaults = {"created": "2027-01-01T00:00:00+00:00", "spec": {}, "workload": "train.py:train"}
     fields = defaults | {"baseline": arms[0].name} | manifest

@@ -35,7 +35,7 @@ class Workplace:
         self.set_pace(pace)
 
     def set_pace(self, seconds_a_step: float) -> None:
-        (self._ledger / "next").write_text(str(seconds_a_step))
+        (self._ledger / "next").write_bytes(bytes(round(1000 * seconds_a_step)))
         (self._ledger / "next").replace(self._ledger / "pace")
 
     def starts(self) -> list[dict[str, Any]]:

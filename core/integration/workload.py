@@ -3,7 +3,8 @@
 from core.integration.corpus.settings import DATA_STAGE, baseline_stages, data_stage
 from core.integration.encodings.table import ENCODINGS
 from core.integration.settings import IntegrationSettings
-from core.workload import Direction, Stage, Workload
+from core.training.settings import PACK
+from core.workload import Direction, Stage, Workload, is_not_for_validation
 
 TRAIN_STAGE = "train"
 
@@ -23,7 +24,14 @@ def stages(settings: IntegrationSettings) -> list[Stage]:
     # Settings that a run ignores must stay out of its identity.
     unused = {"data"} if ENCODINGS[settings.encoding].has_values else {"data", "value"}
     config = settings.model_dump(mode="json", exclude=unused) | {"corpus": settings.data.corpus}
-    train = Stage(TRAIN_STAGE, "core.integration.training:train_stage", config, needs=(DATA_STAGE,))
+    train = Stage(
+        TRAIN_STAGE,
+        "core.integration.training:train_stage",
+        config,
+        needs=(DATA_STAGE,),
+        libraries=("torch",),
+        pack=PACK,
+    )
     return [data_stage(settings.data), train, *baseline_stages(settings.data)]
 
 
@@ -31,4 +39,10 @@ def direction(metric: str) -> Direction | None:
     return _DIRECTIONS.get(metric.rpartition("/")[2].partition("@")[0])
 
 
-WORKLOAD = Workload(IntegrationSettings, stages, direction, evaluate="core.integration.prediction:evaluate")
+WORKLOAD = Workload(
+    IntegrationSettings,
+    stages,
+    direction,
+    evaluate="core.integration.prediction:evaluate",
+    is_held_out=is_not_for_validation,
+)

@@ -5,7 +5,8 @@ from typing import Any
 
 from core.sequences.data.settings import DATA_STAGE, data_stage
 from core.sequences.settings import SequenceSettings, TaskName, TrainingSettings
-from core.workload import Direction, Stage, Workload
+from core.training.settings import PACK
+from core.workload import Direction, Stage, Workload, is_not_for_validation
 
 PRETRAIN = "pretrain"
 
@@ -46,6 +47,8 @@ def _pretrain(settings: SequenceSettings) -> Stage:
         needs=(DATA_STAGE,),
         files={"init_from": settings.init_from} if settings.init_from else {},
         prefix=f"{PRETRAIN}/" if settings.finetune.tasks else "",
+        libraries=("torch",),
+        pack=PACK,
     )
 
 
@@ -57,6 +60,8 @@ def _finetune(settings: SequenceSettings, task: TaskName) -> Stage:
         config=_training_config(settings) | own,
         needs=(DATA_STAGE, PRETRAIN) if settings.tasks else (DATA_STAGE,),
         files={"init_from": settings.init_from} if settings.init_from and not settings.tasks else {},
+        libraries=("torch",),
+        pack=PACK,
     )
 
 
@@ -79,4 +84,10 @@ def direction(metric: str) -> Direction | None:
     return "max" if words & {"accuracy", "f1", "exact"} else None
 
 
-WORKLOAD = Workload(SequenceSettings, stages, direction, evaluate="core.sequences.score_file:evaluate")
+WORKLOAD = Workload(
+    SequenceSettings,
+    stages,
+    direction,
+    evaluate="core.sequences.score_file:evaluate",
+    is_held_out=is_not_for_validation,
+)

@@ -21,6 +21,7 @@ from core.training.checkpoint import (
 )
 from core.training.curves import Window
 from core.training.order import Buckets, DataOrder
+from core.training.precision import uses_bf16
 from core.training.randomness import derive_seed, seed_everything, seed_torch
 from core.training.settings import OptimSettings, TrainSettings
 from core.training.step import Loss, Step
@@ -46,6 +47,8 @@ def fit(
     device = torch.device(run.device)
     order = DataOrder(examples, train.batch, run.seed, device, buckets)
     state = _State(model, Step(model, loss, optim, train.precision, device), train, device)
+    if train.precision == "auto":
+        run.uses(precision="bf16" if uses_bf16("auto", device) else "float32")
     if (run.dir / TRAINING_STATE).exists():
         state.load(run.dir)
     model.train()

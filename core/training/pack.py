@@ -10,6 +10,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,6 +25,17 @@ MOST_STREAMS = 32
 """PyTorch has no more. Runs can't share one: destroying a graph frees its stream's cuBLAS workspace."""
 TURNS_AHEAD = 2
 """Enough to keep a stream busy, and few enough that progress and requests to stop stay up to date."""
+
+
+def train_pack(
+    starts: Sequence[Callable[[], Steps]], runs: Sequence[Any]
+) -> Iterator[tuple[int, Metrics | BaseException]]:
+    torch.set_num_threads(runs[0].threads)
+    # A node may declare GPUs that it doesn't have, to try out a cluster's set-up.
+    device = runs[0].device if torch.cuda.is_available() else "cpu"
+    for run in runs:
+        run.device = device
+    return side_by_side(starts, [run.seed for run in runs], device)
 
 
 def side_by_side(

@@ -10,6 +10,9 @@ from core.workload import Settings
 Beta = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "bf16", "float32"]
 
+PACK = "core.training.pack:train_pack"
+"""For `Stage.pack`, where the stage's function is a generator of `Steps`."""
+
 
 class OptimSettings(Settings):
     """Adam, and the schedule of its learning rate."""

@@ -8,7 +8,7 @@ import numpy as np
 from studies.analysis import comparison, contrasts, designs, searches, statistics, wording
 from studies.analysis.answer import Answer, Row
 from studies.analysis.scores import Scores, Selection
-from studies.analysis.searches import Search
+from studies.analysis.searches import SearchSummary
 from studies.analysis.sheet import Cell, Sheet
 
 COLUMNS = (
@@ -27,7 +27,7 @@ MOST_INTERACTIONS = 6
 """For each metric, on a sheet. Significant ones are shown however many they are."""
 
 
-def effects(scores: Scores, selection: Selection, searched: Sequence[Search] = ()) -> Answer:
+def effects(scores: Scores, selection: Selection, searched: Sequence[SearchSummary] = ()) -> Answer:
     metrics = scores.tested_metrics(selection)
     rows = contrasts.judge(scores, designs.contrasts(scores.manifest), metrics)
     groups: dict[tuple[str, str], list[Row]] = {(kind, metric): [] for kind in KINDS for metric in metrics}
@@ -64,7 +64,9 @@ def _order(scores: Scores, row: Row) -> float:
     return gain if row["kind"] == "removal" else -gain
 
 
-def _sheets(scores: Scores, selection: Selection, rows: list[Row], searched: Sequence[Search]) -> list[Sheet]:
+def _sheets(
+    scores: Scores, selection: Selection, rows: list[Row], searched: Sequence[SearchSummary]
+) -> list[Sheet]:
     def heading(row: Row) -> str:
         noise = "" if row["seed_noise"] is None else f" (seed noise {row['seed_noise']:.2g})"
         return wording.with_arrow(row["metric"], scores.direction(row["metric"])) + noise

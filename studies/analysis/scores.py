@@ -14,9 +14,10 @@ from core.errors import InputError
 from core.workload import Direction
 from studies.analysis.statistics import resolution
 from studies.store.manifest import Arm, Manifest
+from studies.store.naming import shorter_names
 from studies.store.store import Store
 from studies.store.views import connect
-from studies.workloads import direction
+from studies.workloads import is_registered, registered
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,12 @@ class Scores:
         return resolution(self.of(metric))
 
     def direction(self, metric: str) -> Direction | None:
-        return direction(self.manifest, metric)
+        """Whether less or more of it is better, where the study or its workload says so."""
+        manifest = self.manifest
+        for name in shorter_names(metric):
+            if name in manifest.directions:
+                return manifest.directions[name]
+        return registered(manifest.workload).direction(metric) if is_registered(manifest.workload) else None
 
     def applies(self, metric: str) -> np.ndarray:
         """[A]: false for an arm that finished a seed and never reported the metric."""
@@ -181,5 +187,5 @@ def _cautions(manifest: Manifest, versions: list[tuple]) -> list[str]:
     mixed = [f"{name} {' and '.join(sorted(found))}" for name, found in seen.items() if len(found) > 1]
     cautions = [f"These runs mix library versions: {'; '.join(mixed)}."] if mixed else []
     if manifest.accepted_stale:
-        cautions.append(f"Runs kept although their source has changed: {len(manifest.accepted_stale)}.")
+        cautions.append(f"Runs kept although what they read has changed: {len(manifest.accepted_stale)}.")
     return cautions

@@ -22,7 +22,7 @@ FEWEST_TRIALS = 5
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchSummary:
     arm: str
     objectives: dict[str, Direction]
     trials: list[optuna.trial.FrozenTrial]
@@ -52,7 +52,7 @@ class Search:
         ]
 
 
-def load(manifest: Manifest) -> list[Search]:
+def load(manifest: Manifest) -> list[SearchSummary]:
     if not manifest.searches:
         return []
     from studies.search.history import optuna_studies
@@ -60,7 +60,7 @@ def load(manifest: Manifest) -> list[Search]:
     return [describe(arm, study) for arm, study in optuna_studies(manifest).items()]
 
 
-def describe(arm: str, study: optuna.Study) -> Search:
+def describe(arm: str, study: optuna.Study) -> SearchSummary:
     import optuna
 
     names = study.metric_names or [f"objective {number + 1}" for number in range(len(study.directions))]
@@ -76,7 +76,7 @@ def describe(arm: str, study: optuna.Study) -> Search:
         name: _importances(trials, index, direction)
         for index, (name, direction) in enumerate(objectives.items())
     }
-    return Search(arm, objectives, trials, dict(states), front, importances)
+    return SearchSummary(arm, objectives, trials, dict(states), front, importances)
 
 
 def _importances(
@@ -97,11 +97,11 @@ def _importances(
         return {key: float(share) for key, share in optuna.importance.get_param_importances(study).items()}
 
 
-def sheets(search: Search) -> list[Sheet]:
+def sheets(search: SearchSummary) -> list[Sheet]:
     return [sheet for sheet in (trial_sheet(search), _importance_sheet(search)) if sheet is not None]
 
 
-def trial_sheet(search: Search) -> Sheet:
+def trial_sheet(search: SearchSummary) -> Sheet:
     """The Pareto front, or with one objective the trials that improved on all before them."""
     several = len(search.objectives) > 1
     trials = search.front if several else search.improvements(0)
@@ -123,7 +123,7 @@ def _cell(value: object) -> Cell:
     )
 
 
-def _importance_sheet(search: Search) -> Sheet | None:
+def _importance_sheet(search: SearchSummary) -> Sheet | None:
     keys = list(dict.fromkeys(key for shares in search.importances.values() for key in shares))
     rows = [
         [Cell(key), *(Cell(f"{shares.get(key, 0):.0%}", True) for shares in search.importances.values())]

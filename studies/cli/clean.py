@@ -1,12 +1,16 @@
 """`clean`: remove the runs that no study uses any more."""
 
+import os
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from core.errors import InputError
 from studies.cli.options import DEFAULT_STORE, StoreOption
+
+if TYPE_CHECKING:
+    from studies.store.store import Store
 
 
 def clean(
@@ -24,7 +28,7 @@ def clean(
     opened = Store(store)
     if not opened.exists:
         raise InputError(f"there is no store at {opened.uri}")
-    waste = cleaning.find_waste(opened)
+    waste = cleaning.find_waste(opened, _asked_for(opened))
     if not waste:
         print(
             "Nothing to remove"
@@ -43,6 +47,24 @@ def clean(
     print(
         f"Removed {freed}." + (f" Runs that have come into use meanwhile stay: {spared}." if spared else "")
     )
+
+
+def _asked_for(store: "Store") -> set[str]:
+    """The stored runs that each study's file would use as it stands, whatever was run last."""
+    from studies.execution.session import Session
+    from studies.spec.loading import load_study
+    from studies.store.cleaning import study_files
+
+    runs: set[str] = set()
+    for file in filter(os.path.isfile, sorted(study_files(store))):
+        try:
+            runs.update(Session(load_study(file), store).plan.tasks)
+        except InputError as error:
+            print(
+                f"{file} keeps what it had when it was last run, since it can't be planned: {error}",
+                file=sys.stderr,
+            )
+    return runs
 
 
 def _agreed() -> bool:

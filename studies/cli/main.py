@@ -25,9 +25,6 @@ COMMANDS: dict[str, str] = {
     "journal": "search:journal",
     "export": "models:export",
     "evaluate": "models:evaluate",
-    "data": "data:app",
-    "sequence": "sequence:sequence",
-    "integrate": "integrate:integrate",
     "table": "table:table",
     "compare": "table:compare",
     "effects": "table:effects",
@@ -35,11 +32,10 @@ COMMANDS: dict[str, str] = {
     "report": "report:report",
     "board": "board:board",
 }
-TAKE_MATHS = ("sequence", "integrate")
-"""Their argument may begin with a minus."""
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str | None = None) -> typer.Typer:
+    """With `only` one of our own commands, installed packages aren't searched for theirs."""
     app = typer.Typer(
         help="Hyperparameter and ablation studies that tell real effects from seed noise.",
         no_args_is_help=True,
@@ -48,18 +44,24 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         callback=lambda: None,
     )
-    for name, place in COMMANDS.items():
-        command = resolve_name(f"studies.cli.{place}")
+    commands = {name: resolve_name(f"studies.cli.{place}") for name, place in COMMANDS.items()}
+    if only not in commands:
+        from studies import workloads
+
+        brought = workloads.registry(workloads.COMMANDS)
+        commands |= {name: entry.load() for name, entry in brought.items() if name not in commands}
+    for name, command in commands.items():
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, context_settings={"ignore_unknown_options": name in TAKE_MATHS})(command)
+            # An argument of a workload's command may be maths that begins with a minus.
+            app.command(name, context_settings={"ignore_unknown_options": name not in COMMANDS})(command)
     return app
 
 
 def main() -> None:
     try:
-        build_app()(prog_name="ablata")
+        build_app(only="".join(sys.argv[1:2]))(prog_name="ablata")
     except (InputError, ClusterError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

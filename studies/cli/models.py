@@ -47,12 +47,13 @@ def evaluate(
 
     from studies import models
     from studies.analysis import formats
-    from studies.workloads import BUILT_IN, built_in
+    from studies.workloads import is_registered, registered
 
     found = models.find(model, store)
-    if found.workload not in BUILT_IN:
-        raise InputError(f"{model} is not a model of a built-in workload")
-    evaluation = resolve_name(built_in(found.workload).evaluate)(found.stages, data)
+    function = registered(found.workload).evaluate if is_registered(found.workload) else None
+    if function is None:
+        raise InputError(f"{model} is not a model of a built-in workload, or of another that scores files")
+    evaluation = resolve_name(function)(found.stages, data)
     if predictions is not None:
         columns = dict.fromkeys(column for row in evaluation.predictions for column in row)
         rows = {column: [row.get(column) for row in evaluation.predictions] for column in columns}

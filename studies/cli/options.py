@@ -21,5 +21,8 @@ ModelOption = Annotated[
     str, typer.Option("--model", metavar="M", help="STUDY[/ARM] in the store, or an exported folder.")
 ]
 AcceptStaleOption = Annotated[
-    bool, typer.Option("--accept-stale", help="Keep the study's results although their source has changed.")
+    bool, typer.Option("--accept-stale", help="Keep the study's results although what they read has changed.")
+]
+RecomputeOption = Annotated[
+    bool, typer.Option("--recompute", help="Compute again the runs that had other versions of a library.")
 ]

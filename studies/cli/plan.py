@@ -2,8 +2,16 @@
 
 from collections import Counter, defaultdict
 
+from core.errors import InputError
 from studies.cli.lean import lean
-from studies.cli.options import DEFAULT_STORE, AcceptStaleOption, SetOption, StoreOption, StudySource
+from studies.cli.options import (
+    DEFAULT_STORE,
+    AcceptStaleOption,
+    RecomputeOption,
+    SetOption,
+    StoreOption,
+    StudySource,
+)
 from studies.cli.output import FormatOption
 
 MOST_ARMS = 3
@@ -15,6 +23,7 @@ def plan(
     study: StudySource,
     changes: SetOption = None,
     accept_stale: AcceptStaleOption = False,
+    recompute: RecomputeOption = False,
     format: FormatOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
@@ -23,11 +32,12 @@ def plan(
 
     from studies.analysis import escaping, formats
     from studies.execution.session import Session
-    from studies.plan.explaining import explain
+    from studies.plan.explaining import briefly, explain
+    from studies.reads.libraries import installed
     from studies.spec.loading import load_study
     from studies.store.store import Store
 
-    session = Session(load_study(study, changes or ()), Store(store), accept_stale)
+    session = Session(load_study(study, changes or ()), Store(store), accept_stale, recompute)
     verdicts = list(explain(session.plan))
     if format not in (None, formats.Format.text):
         formats.write(pa.Table.from_pylist([verdict._asdict() for verdict in verdicts]), format)
@@ -53,5 +63,12 @@ def plan(
     for search in session.searches:
         lines.append(
             f"  search of {search.arm.name}: {len(search.trials)} of {search.spec.trials} trials suggested"
+            + (f"; it starts again: {briefly(search.restart_causes)}" if search.restart_causes else "")
         )
+    if any(verdict.run_id in session.plan.stale for verdict in distinct):
+        lines.append("If that can't change their results, `run --accept-stale` keeps the stale runs.")
+    try:
+        session.check_versions(lambda name: None if spec.packages else installed(name))
+    except InputError as error:
+        lines.append(f"`run` would stop: {error}.")
     print("\n".join(map(escaping.terminal, lines)))

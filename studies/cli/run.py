@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from studies.cli.lean import lean
-from studies.cli.options import DEFAULT_STORE, AcceptStaleOption, SetOption, StoreOption, StudySource
+from studies.cli.options import (
+    DEFAULT_STORE,
+    AcceptStaleOption,
+    RecomputeOption,
+    SetOption,
+    StoreOption,
+    StudySource,
+)
 
 if TYPE_CHECKING:
     from studies.execution.session import Session
@@ -20,6 +27,7 @@ def run(
         str | None, typer.Option(metavar="HOST:PORT", help="Use this Ray cluster instead of a local one.")
     ] = None,
     accept_stale: AcceptStaleOption = False,
+    recompute: RecomputeOption = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Compute what the store lacks of a study, then print its table."""
@@ -29,7 +37,7 @@ def run(
         from studies.store.store import Store
 
         loaded, opened = load_study(study, changes or ()), Store(store)
-        session = Session(loaded, opened, accept_stale)
+        session = Session(loaded, opened, accept_stale, recompute)
     raise typer.Exit(compute(session, address))
 
 

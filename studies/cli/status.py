@@ -1,7 +1,7 @@
 """`list`, `status` and `output`: what there is, and how it is getting on."""
 
 from collections import Counter, defaultdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,10 @@ from studies.cli.lean import lean
 from studies.cli.options import DEFAULT_STORE, StoredStudy, StoreOption
 from studies.cli.output import FormatOption
 
-STATUSES = ("done", "running", "pending", "pruned", "failed")
+if TYPE_CHECKING:
+    from studies.store.manifest import Status
+
+STATUSES: "tuple[Status, ...]" = ("done", "running", "pending", "pruned", "failed")
 MOST_FAILURES = 50
 
 

@@ -8,7 +8,14 @@ import typer
 
 from cluster.jobs import POLL_SECONDS, STARTED, STOPPED, Job, follow
 from core.errors import InputError
-from studies.cli.options import DEFAULT_STORE, AcceptStaleOption, SetOption, StoreOption, StudySource
+from studies.cli.options import (
+    DEFAULT_STORE,
+    AcceptStaleOption,
+    RecomputeOption,
+    SetOption,
+    StoreOption,
+    StudySource,
+)
 
 CHECK_SECONDS = 60
 
@@ -39,23 +46,25 @@ def submit(
     cpus: Annotated[int | None, _for_slurm("N", "cores on each node; 4, or 4 for each GPU", min=1)] = None,
     sbatch: Annotated[list[str] | None, _for_slurm("OPTION", "any other, as --sbatch=--mem=64G")] = None,
     accept_stale: AcceptStaleOption = False,
+    recompute: RecomputeOption = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Run a study as a job on a cluster, which goes on when this command ends."""
     from cluster.slurm import Request
-    from studies.shipping.submitting import submit_to_ray, submit_to_slurm
+    from studies.execution.submitting import submit_to_ray, submit_to_slurm
     from studies.spec.loading import load_study
 
     loaded = load_study(study, changes or ())
     request = Request(partition, account, nodes, time, gpus, cpus, tuple(sbatch or ()))
+    flags = [flag for flag, given in (("--accept-stale", accept_stale), ("--recompute", recompute)) if given]
     if slurm:
-        job = submit_to_slurm(loaded, store, accept_stale, request)
+        job = submit_to_slurm(loaded, store, flags, request)
     elif request != Request():
         raise InputError("--partition, --account, --nodes, --time, --gpus, --cpus and --sbatch need --slurm")
     elif address is None:
         raise InputError("give the cluster's dashboard with --address, or use --slurm")
     else:
-        job = submit_to_ray(loaded, store, accept_stale, address)
+        job = submit_to_ray(loaded, store, flags, address)
     if not detach:
         print(f"Submitted job {job.id}. Ctrl-C leaves it running.", file=sys.stderr)
         _follow(job)

@@ -9,10 +9,9 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 from unittest import mock
 
-from studies.execution.isolation import output_to
 from studies.execution.progress import CLEAR_LINE
 from studies.store.files import stamp
 from studies.store.store import Store
@@ -32,7 +31,7 @@ def quiet_console(store: Store) -> Iterator[TextIO]:
         )
         path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ablata-log-"))) / "ray.log"
         stack.callback(_keep_log, store, path)
-        stack.enter_context(output_to(path))
+        stack.enter_context(_output_to(path))
         yield stream
 
 
@@ -51,3 +50,29 @@ def on_signals(action: Callable[[], None]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler or signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def _output_to(path: Path) -> Iterator[None]:
+    """All that this process and its children print."""
+    _flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    with path.open("a", buffering=1, errors="backslashreplace") as file:
+        for descriptor in saved:
+            os.dup2(file.fileno(), descriptor)
+    # Not closed, since a library may keep it for a log handler: it then follows the descriptor.
+    stream = open(1, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+    try:
+        with mock.patch.multiple(sys, stdout=stream, stderr=stream):
+            yield
+    finally:
+        _flush(stream)
+        for descriptor, original in saved.items():
+            os.dup2(original, descriptor)
+            os.close(original)
+
+
+def _flush(*streams: Any) -> None:
+    for stream in (*streams, sys.stdout, sys.stderr):
+        with contextlib.suppress(ValueError, OSError):
+            stream.flush()

@@ -7,15 +7,17 @@ import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
-from cluster.work import Demand, Resources, Work
-from studies.execution.job import Job, Report, stop_request
+from cluster.work import Demand, Resources
+from studies.execution.assignment import Assignment, Outcome, stop_request
+from studies.execution.downloads import Downloads
 from studies.execution.placement import Placement
-from studies.execution.schedule import Schedule
 from studies.execution.worker import warm_up
 from studies.plan.plan import Task
-from studies.shipping.site import Site
+from studies.plan.schedule import Schedule
+from studies.search.search import Search
+from studies.shipping.bundle import Delivery
 from studies.store.files import stamp
 from studies.store.running import heartbeat_path
 
@@ -26,31 +28,25 @@ LARGEST_PACK = 8
 USABLE_GPU_MEMORY = 0.8
 STOP_SECONDS = 20.0
 """How long runs get to reach their next checkpoint when the study is stopped."""
+ECHO_SECONDS = 0.3
+"""`timeout` signals a command and then its whole group, which is one request and not two."""
 RECOUNT_SECONDS = 0.25
-
-
-class Supply(Protocol):
-    """Adds runs to the schedule as workers come free, as a search does."""
-
-    def expected(self) -> Sequence[tuple[Task, int, int]]:
-        """Runs like these will be added: so many if asked now, and so many more later."""
-
-    def supply(self) -> bool:
-        """Add some runs, if any can be added now."""
-
-    @property
-    def exhausted(self) -> bool: ...
 
 
 class Dispatcher:
     def __init__(
-        self, schedule: Schedule, nodes: Sequence[Resources], supplies: Sequence[Supply] = ()
+        self,
+        schedule: Schedule,
+        nodes: Sequence[Resources],
+        delivery: Delivery,
+        searches: Sequence[Search] = (),
+        sign: str | None = None,
     ) -> None:
         self.driver = stamp()
-        self.jobs: set[Job] = set()
-        self.site: Site | None = None
+        self.assignments: set[Assignment] = set()
         self.on_tick: list[Callable[[], None]] = []
-        self._schedule, self._plan, self._supplies = schedule, schedule.plan, deque(supplies)
+        self._schedule, self._plan, self._searches = schedule, schedule.plan, deque(searches)
+        self._delivery, self._sign = delivery, sign
         self._placement = Placement(self._plan, nodes)
         self._ready: dict[Resources, deque[Task]] = defaultdict(deque)
         self._pack_limits: dict[str, int] = defaultdict(lambda: LARGEST_PACK)
@@ -58,12 +54,21 @@ class Dispatcher:
         self._stop_sent = False
         self._later: Counter[Resources] = Counter()
         self._counted = 0.0
+        self._warned: set[str] = set()
+        self._downloads = Downloads()
         for run_id in schedule.open:
-            self._placement.size(self._plan.tasks[run_id])
+            self._size(self._plan.tasks[run_id])
+
+    def _size(self, task: Task) -> Resources:
+        return self._placement.size(task.stage)
 
     def stop(self) -> None:
         """Safe to call from a signal handler. A second call gives the runs no more time."""
-        self._stop_by = time.monotonic() + (STOP_SECONDS if self._stop_by is None else 0)
+        now = time.monotonic()
+        if self._stop_by is None:
+            self._stop_by = now + STOP_SECONDS
+        elif now > self._stop_by - STOP_SECONDS + ECHO_SECONDS:
+            self._stop_by = now
 
     @property
     def stopping(self) -> bool:
@@ -72,8 +77,8 @@ class Dispatcher:
     @property
     def finished(self) -> bool:
         if self._stop_by is not None:
-            return not self.jobs or time.monotonic() >= self._stop_by
-        return not self._schedule.open and all(supply.exhausted for supply in self._supplies)
+            return not self.assignments or time.monotonic() >= self._stop_by
+        return not self._schedule.open and all(search.exhausted for search in self._searches)
 
     def tick(self, nodes: Sequence[Resources]) -> None:
         if self.stopping and not self._stop_sent:
@@ -86,25 +91,24 @@ class Dispatcher:
     def demand(self) -> Mapping[Resources, Demand]:
         if self.stopping:
             return {}
-        size_of = self._placement.size
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
-            self._later = Counter(size_of(self._plan.tasks[run_id]) for run_id in self._schedule.waiting)
+            self._later = Counter(self._size(self._plan.tasks[run_id]) for run_id in self._schedule.waiting)
             self._counted = time.monotonic()
         ready = Counter({size: len(tasks) for size, tasks in self._sorted_ready().items()})
         later = self._later.copy()
-        for supply in self._supplies:
-            for task, now, afterwards in supply.expected():
-                ready[size_of(task)] += now
-                later[size_of(task)] += afterwards
+        for search in self._searches:
+            for task, now, afterwards in search.expected():
+                ready[self._size(task)] += now
+                later[self._size(task)] += afterwards
         return {size: Demand(ready[size], later[size]) for size in ready + later}
 
     def _sorted_ready(self) -> dict[Resources, deque[Task]]:
         while self._schedule.ready:
             task = self._schedule.ready.popleft()
-            self._ready[self._placement.size(task)].append(task)
+            self._ready[self._size(task)].append(task)
         return self._ready
 
-    def take(self, size: Resources, free_workers: int) -> Work | None:
+    def take(self, size: Resources, free_workers: int) -> Assignment | None:
         if self.stopping:
             return None
         self._fill(size)
@@ -114,76 +118,119 @@ class Dispatcher:
         tasks = [ready.popleft()]
         if _packs(tasks[0], size):
             # Packs of even size, and no larger than leaves work for each free worker.
-            limit = self._pack_limits[tasks[0].stage]
-            packs = max(free_workers, math.ceil((len(ready) + 1) / limit))
+            packs = max(free_workers, math.ceil((len(ready) + 1) / self._pack_limit(tasks[0])))
             count = math.ceil((len(ready) + 1) / packs)
-            while ready and len(tasks) < min(count, self._pack_limits[ready[0].stage]):
+            while ready and ready[0].stage.pack == tasks[0].stage.pack:
+                if len(tasks) >= min(count, self._pack_limit(ready[0])):
+                    break
                 tasks.append(ready.popleft())
-        pauses = {t.run_id: pause for t in tasks if (pause := self._schedule.pauses.get(t.run_id))}
-        threads = self._placement.threads(tasks[0])
-        job = Job(
-            self._plan.store.uri,
-            self.driver,
-            self._plan.study.folder,
-            size,
-            threads,
-            (*tasks,),
-            pauses,
-            self.site,
+        assignment = self._assignment(size, tasks)
+        self.assignments.add(assignment)
+        return assignment
+
+    def _pack_limit(self, task: Task) -> int:
+        return self._pack_limits[task.stage.shown_as]
+
+    def _assignment(self, size: Resources, tasks: Sequence[Task]) -> Assignment:
+        plan, spec, pauses = self._plan, self._plan.study.spec, self._schedule.pauses
+        data = {path: plan.data[path] for task in tasks for path in task.stage.files.values()}
+        related = {run_id for task in tasks for run_id in (task.run_id, *task.needs.values())}
+        return Assignment(
+            store=plan.store.uri,
+            driver=self.driver,
+            sign=self._sign,
+            bundle=self._delivery.folder,
+            size=size,
+            threads=self._placement.threads(tasks[0].stage),
+            tasks=tuple(tasks),
+            data={
+                path: (file.anchor, self._delivery.places.get(path, file.path)) for path, file in data.items()
+            },
+            pauses={task.run_id: pauses[task.run_id] for task in tasks if task.run_id in pauses},
+            stand_ins={
+                run_id: plan.standing(plan.candidates.records[run_id])
+                for run_id in related & plan.accepted_stale.keys()
+            },
+            decisive=(*spec.primary, *(spec.search.objective if spec.search else ())),
         )
-        self.jobs.add(job)
-        return job
 
     def _fill(self, size: Resources) -> None:
         """A search is asked as late as possible, when it knows most. Searches take turns."""
         refusals = 0
-        while refusals < len(self._supplies):
+        while refusals < len(self._searches):
             ready = self._sorted_ready()[size]
-            if ready and (not _packs(ready[0], size) or len(ready) >= self._pack_limits[ready[0].stage]):
+            if ready and (not _packs(ready[0], size) or len(ready) >= self._pack_limit(ready[0])):
                 return
-            self._supplies.rotate(-1)
-            refusals = 0 if self._supplies[-1].supply() else refusals + 1
+            self._searches.rotate(-1)
+            try:
+                refusals = 0 if self._searches[-1].supply() else refusals + 1
+            except OSError as error:
+                self._warn(f"the search waits for the store: {error.strerror or error}")
+                return
 
-    def warm_up(self, size: Resources) -> Work:
-        tasks = (self._plan.tasks[run_id] for run_id in self._schedule.open)
-        needs_torch = any(
-            "torch" in t.program.sources.libraries and self._placement.size(t) == size for t in tasks
-        )
-        return functools.partial(warm_up, needs_torch)
+    def warm_up(self, size: Resources) -> Callable[[], None]:
+        stages = [
+            task.stage
+            for run_id in self._schedule.open
+            if self._size(task := self._plan.tasks[run_id]) == size
+        ]
+        stages = [stage for stage in stages if stage.kind == "train"] or stages
+        libraries = sorted({name for stage in stages for name in stage.libraries})
+        return functools.partial(warm_up, self._placement.threads(stages[0]) if stages else 1, libraries)
 
-    def complete(self, work: Any, outcome: Report) -> bool:
-        self.jobs.remove(work)
-        for warning in outcome.warnings:
-            log.warning("%s", warning)
-        out_of_memory = any(ended.status == "out of memory" for ended in outcome.outcomes)
-        for task in work.tasks:
-            fitting = (
-                len(work.tasks) // 2 if out_of_memory else USABLE_GPU_MEMORY / (outcome.gpu_share or 1e-9)
-            )
-            self._pack_limits[task.stage] = max(1, min(self._pack_limits[task.stage], int(fitting)))
-        for ended in outcome.outcomes:
-            self._schedule.settle(ended)
-        return outcome.reusable
+    def complete(self, work: Any, outcomes: list[Outcome]) -> bool:
+        if cause := outcomes[0].waiting:
+            self._warn(f"finished runs wait with their results, since the store can't be written: {cause}")
+            return False
+        self.assignments.remove(work)
+        share = outcomes[0].gpu_share / min(work.size.gpus or 1, 1) / len(outcomes)
+        is_too_large = any(outcome.needs_room for outcome in outcomes)
+        fitting = len(outcomes) // 2 if is_too_large else USABLE_GPU_MEMORY / (share or 1e-9)
+        for task, outcome in zip(work.tasks, outcomes, strict=True):
+            self._pack_limits[task.stage.shown_as] = max(1, min(self._pack_limit(task), int(fitting)))
+            self._settle(task, outcome)
+        return True
+
+    def _settle(self, task: Task, outcome: Outcome) -> None:
+        schedule, record = self._schedule, outcome.record
+        advice = self._downloads.advice(record, task.seed) if record else None
+        for warning in filter(None, [*outcome.warnings, advice]):
+            self._warn(warning)
+        if outcome.needs_room:
+            schedule.queue(task.run_id)
+        elif outcome.lost is not None:
+            if outcome.damaged is not None:
+                schedule.discard(outcome.damaged, outcome.lost)
+            if not self.stopping:
+                schedule.lose(task.run_id, outcome.lost)
+        elif record is not None and outcome.was_stored:
+            schedule.take_over(task.run_id, record)
+        else:
+            schedule.settle(task.run_id, record)
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            log.warning("%s", text)
 
     def lose(self, work: Any, cause: str) -> None:
-        self.jobs.remove(work)
+        self.assignments.remove(work)
         self._forget_heartbeats(work)
         for task in work.tasks if not self.stopping else ():
             self._schedule.lose(task.run_id, cause)
 
     def close(self) -> None:
         """Called once the workers have ended."""
-        for job in self.jobs:
-            self._forget_heartbeats(job)
+        for assignment in self.assignments:
+            self._forget_heartbeats(assignment)
         if self._stop_sent:
             self._plan.store.disk.delete(stop_request(self.driver))
 
-    def _forget_heartbeats(self, job: Job) -> None:
+    def _forget_heartbeats(self, assignment: Assignment) -> None:
         with contextlib.suppress(OSError):
-            for task in job.tasks:
+            for task in assignment.tasks:
                 self._plan.store.disk.delete(heartbeat_path(task.run_id, self.driver))
 
 
 def _packs(task: Task, size: Resources) -> bool:
-    """A user's function relies on global random state, so it never shares a process."""
-    return bool(size.gpus) and task.program.kind == "built-in"
+    return bool(size.gpus and task.stage.pack)

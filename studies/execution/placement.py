@@ -5,10 +5,21 @@ from collections.abc import Sequence
 
 from cluster.work import Resources
 from core.errors import InputError
-from studies.plan.plan import Plan, Task
+from core.workload import Stage
+from studies.plan.plan import Plan
 
 MOST_TRAINING_THREADS = 8
 MOST_DATA_THREADS = 16
+GPU_LIBRARIES = {
+    "torch",
+    "jax",
+    "tensorflow",
+    "keras",
+    "cupy",
+    "lightning",
+    "pytorch_lightning",
+    "transformers",
+}
 
 
 class Placement:
@@ -17,35 +28,35 @@ class Placement:
         self._nodes = nodes
         self._has_gpus = any(node.gpus for node in nodes)
         self._node_cores = int(min((node.cpus for node in nodes if node.cpus >= 1), default=1))
-        # From the whole study and not from what is left of it, since the number of threads changes a
-        # sum's rounding, and a resumed run should end as an uninterrupted one does.
-        stages = Counter(task.stage for task in plan.tasks.values() if task.kind == "train")
+        stages = Counter(task.stage.shown_as for task in plan.tasks.values() if task.stage.kind == "train")
         share = int(sum(node.cpus for node in nodes)) // max(stages.values(), default=1)
-        self._cores = (
-            1 if plan.study.spec.search else max(1, min(share, self._node_cores, MOST_TRAINING_THREADS))
-        )
+        if plan.study.spec.search or self._has_gpus:
+            share = 1
+        # The number of threads changes a sum's rounding, so new runs get as many as the stored ones had.
+        self._threads = plan.versions.threads() or max(1, min(share, self._node_cores, MOST_TRAINING_THREADS))
         self._sizes: dict[object, Resources] = {}
 
-    def size(self, task: Task) -> Resources:
-        key = task.kind, task.program, task.resources
+    def size(self, stage: Stage) -> Resources:
+        key = stage.kind, stage.libraries, stage.command, stage.resources
         if key not in self._sizes:
-            self._sizes[key] = size = self._choose(task)
+            self._sizes[key] = size = self._choose(stage)
             if not size.copies_in(self._nodes):
                 largest = max(self._nodes, key=lambda node: (node.gpus, node.cpus))
                 raise InputError(
-                    f"resources: {task.stage} asks for {size}, and the largest node has {largest}"
+                    f"resources: {stage.shown_as} asks for {size}, and the largest node has {largest}"
                 )
         return self._sizes[key]
 
-    def _choose(self, task: Task) -> Resources:
-        asked = task.resources
+    def _choose(self, stage: Stage) -> Resources:
+        asked = stage.resources
         gpus = asked.gpus if asked else None
         if gpus is None:
-            gpus = int(self._has_gpus and task.kind == "train" and task.program.can_use_gpu)
-        return Resources(asked.cpus if asked else 1 if self._has_gpus else self._cores, gpus)
+            can_use_gpu = bool(stage.command or GPU_LIBRARIES.intersection(stage.libraries))
+            gpus = int(self._has_gpus and stage.kind == "train" and can_use_gpu)
+        return Resources(asked.cpus if asked else min(self._threads, self._node_cores), gpus)
 
-    def threads(self, task: Task) -> int:
+    def threads(self, stage: Stage) -> int:
         """Data is prepared on all cores, since the runs that would use them are waiting for it."""
-        if task.kind == "data":
+        if stage.kind == "data":
             return min(self._node_cores, MOST_DATA_THREADS)
-        return max(1, int(self.size(task).cpus))
+        return max(1, int(stage.resources.cpus)) if stage.resources else self._threads

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import TextIO
 
 from studies.execution.dispatch import Dispatcher
-from studies.execution.schedule import Schedule
+from studies.plan.schedule import Schedule
 from studies.store.running import Heartbeat, read_running
 
 TERMINAL_SECONDS = 0.5
@@ -35,7 +35,9 @@ class Progress:
 
     def update(self) -> None:
         now, on_terminal = time.monotonic(), self._stream.isatty()
-        self._most_at_once = max(self._most_at_once, sum(len(job.tasks) for job in self._dispatcher.jobs))
+        self._most_at_once = max(
+            self._most_at_once, sum(len(work.tasks) for work in self._dispatcher.assignments)
+        )
         interval = TERMINAL_SECONDS if on_terminal else min(60, max(LOG_SECONDS, (now - self._started) / 10))
         if now - self._shown < interval:
             return
@@ -54,14 +56,18 @@ class Progress:
     def line(self, elapsed: float) -> str:
         schedule, tasks = self._schedule, self._schedule.plan.tasks
         done, failed, waiting = (
-            sum(tasks[run_id].kind == "train" for run_id in runs)
+            sum(tasks[run_id].stage.kind == "train" for run_id in runs)
             for runs in (schedule.computed, schedule.failed, schedule.open)
         )
         total = done + failed + waiting + round(self._still_to_add())
-        running = [task for job in self._dispatcher.jobs for task in job.tasks]
-        training = sum(task.kind == "train" for task in running)
+        running = [task for work in self._dispatcher.assignments for task in work.tasks]
+        training = sum(task.stage.kind == "train" for task in running)
         state = (
-            f"{training} running" if training else f"preparing {running[0].stage}" if running else "starting"
+            f"{training} running"
+            if training
+            else f"preparing {running[0].stage.shown_as}"
+            if running
+            else "starting"
         )
         left = self._seconds_left()
         filled = round(BAR_WIDTH * (elapsed / (elapsed + left) if left is not None else 0))
@@ -80,19 +86,19 @@ class Progress:
         seen = defaultdict(list)
         for run_id in self._schedule.computed:
             if result := plan.done(run_id):
-                seen[plan.tasks[run_id].stage, plan.tasks[run_id].kind].append(result.record.seconds)
+                seen[plan.tasks[run_id].stage.shown_as, plan.tasks[run_id].stage.kind].append(result.seconds)
         own = {run_id: beat.seconds / beat.fraction for run_id, beat in beats.items() if beat.fraction}
         for run_id, seconds in own.items():
-            seen[plan.tasks[run_id].stage, plan.tasks[run_id].kind].append(seconds)
+            seen[plan.tasks[run_id].stage.shown_as, plan.tasks[run_id].stage.kind].append(seconds)
         means = {stage: fmean(seconds) for (stage, kind), seconds in seen.items() if kind == "train"}
         if not means:
             return None
         usual = fmean(means.values())
         remaining = [
-            own.get(run_id, means.get(plan.tasks[run_id].stage, usual))
+            own.get(run_id, means.get(plan.tasks[run_id].stage.shown_as, usual))
             - (beats[run_id].seconds if run_id in beats else 0)
             for run_id in self._schedule.open
-            if plan.tasks[run_id].kind == "train"
+            if plan.tasks[run_id].stage.kind == "train"
         ]
         work = sum(max(seconds, 0) for seconds in remaining) + self._still_to_add() * usual
         return max([work / self._most_at_once, *remaining])

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from studies.plan.designs import label
-from studies.plan.digests import current_digests
 from studies.plan.plan import Plan
 from studies.spec.keys import flattened
+from studies.store.records import Record
 from studies.store.store import PlannedRun
 
 MOST_NAMED = 4
@@ -33,37 +33,47 @@ def explain(plan: Plan) -> Iterator[Verdict]:
         elif run.pruned:
             state = "pruned"
         elif failure := plan.index.results.get(run.run_id):
-            state, reason = "failed", (failure.record.error or "").partition("\n")[0]
+            state, reason = "failed", (failure.error or "").partition("\n")[0]
+        elif record := plan.stale.get(run.run_id):
+            state, reason = "stale", briefly(_changed_reads(plan, record))
         elif old := earlier.get(_place(run)):
-            state, reason = "stale", _changes(plan, old, run)
+            state, reason = "stale", briefly(_changed_recipe(plan, old, run))
         yield Verdict(run.arm, run.stage, run.seed, run.kind, run.run_id, state, reason)
 
 
+def briefly(changes: list[str]) -> str:
+    more = [f"and {len(changes) - MOST_NAMED} more"] if changes[MOST_NAMED:] else []
+    return "; ".join(changes[:MOST_NAMED] + more)
+
+
 def _place(run: PlannedRun) -> tuple[Any, ...]:
-    # A built-in stage's prefix can change while the stage stays what it was.
+    # A stage's prefix can change while the stage stays what it was.
     return run.arm, run.stage, run.seed, "" if run.prefix == f"{run.stage}/" else run.prefix
 
 
-def _changes(plan: Plan, old: PlannedRun, new: PlannedRun) -> str:
+def _changed_reads(plan: Plan, record: Record) -> list[str]:
+    upgrades = [
+        f"{name} changed from {record.versions[name]} to {plan.policy.versions[name]}"
+        for name in plan.outdated_versions(record)
+    ]
+    changes = plan.staleness.causes(record.run_id, record.reads) + upgrades
+    return changes or ["it read something else than the other runs did"]
+
+
+def _changed_recipe(plan: Plan, old: PlannedRun, new: PlannedRun) -> list[str]:
     before, after = flattened(json.loads(old.config)), flattened(json.loads(new.config))
     changes = [
         f"{key} changed from {label(before.get(key))} to {label(after.get(key))}"
         for key in _differing(before, after)
     ]
     then, now = json.loads(old.origins), json.loads(new.origins)
-    for part, kind in (("source", "the source of"), ("data", "the data in"), ("versions", "the version of")):
+    for part, kind in (("data", "the data in"), ("versions", "the version of")):
         changes += [f"{kind} {name} changed" for name in _differing(then[part], now[part])]
-    changes += ["the packages changed"] * (then["packages"] != now["packages"])
-    late = plan.index.results[old.run_id].record.late_sources
-    changes += [
-        f"the source of {name} changed"
-        for name in _differing(late, current_digests(plan.study.folder, list(late)))
+    if then["packages"] != now["packages"]:
+        changes.append("the packages changed")
+    return changes or [
+        "a run that it needs changed" if plan.tasks[new.run_id].needs else "its workload changed"
     ]
-    if not changes:
-        return "a run that it needs changed" if plan.tasks[new.run_id].needs else "its workload changed"
-    return "; ".join(changes[:MOST_NAMED]) + (
-        f"; and {len(changes) - MOST_NAMED} more" if len(changes) > MOST_NAMED else ""
-    )
 
 
 def _differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:

@@ -1,24 +1,40 @@
 """The runs of a study, each with its identity.
 
-A run's id is a hash of its *recipe* (program, stage, settings, seed, data, packages), of its source, and of
-the ids of the runs that it needs. Names, paths, resources and hardware stay out.
+A run's *recipe* is a hash of what it is asked to compute: function or command, stage, settings, seed,
+declared data and packages, and the recipes of the runs that it needs. Names, paths, resources and hardware
+stay out. A stored run serves if it has the recipe, and all that it read is still as it was. Otherwise the run
+gets a new id.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import itertools
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from core.errors import InputError
-from studies.plan import designs
-from studies.plan.digests import DataFile, canonical, current_digests, digest
-from studies.plan.programs import Program
-from studies.plan.stages import Step, stages_for
+from core.workload import Stage
+from studies.plan import designs, user_workload
+from studies.plan.candidates import Candidates
+from studies.plan.data import DataFile, files_in, hash_data
+from studies.plan.guessing import likely_inputs
+from studies.plan.stages import Stages, package_of
+from studies.plan.staleness import Staleness
+from studies.plan.versions import Versions
+from studies.reads.contents import Contents
+from studies.reads.digests import Hasher, canonical, digest
+from studies.reads.project import Project
 from studies.spec import keys
 from studies.spec.loading import Study
-from studies.spec.model import ResourceSpec
-from studies.store.index import Index, Result
+from studies.store.index import Index
 from studies.store.manifest import Arm, Manifest
+from studies.store.records import Record
 from studies.store.store import PlannedRun, Store, planned_runs
+
+CLEANED_IDS = 4
+"""How many gaps `clean` is taken to have left in the series of a recipe's ids."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,72 +42,87 @@ class Task:
     """All that it takes to compute one run."""
 
     run_id: str
+    recipe: str
     title: str
     """The name that people know it by: that of the first arm to need it."""
-    stage: str
-    kind: str
+    stage: Stage
     seed: int
-    config: str
-    program: Program
     needs: dict[str, str]
     """Run ids by stage name."""
-    files: dict[str, DataFile]
-    resources: ResourceSpec | None
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Which stored runs a plan may use."""
+
+    accept_stale: bool = False
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Runs with another version of any of these are computed again."""
+    elsewhere: frozenset[tuple[str, str]] = frozenset()
+    """See `Staleness`."""
 
 
 class Plan:
     """Grows as a search adds arms."""
 
-    def __init__(self, study: Study, store: Store, accept_stale: bool = False) -> None:
-        self.study, self.store, spec = study, store, study.spec
-        self.stages = stages_for(study)
+    def __init__(self, study: Study, store: Store, policy: Policy) -> None:
+        self.study, self.store, self.policy, spec = study, store, policy, study.spec
+        self.project = _project(study, store)
+        self.stages = Stages(spec, self.project)
         trials = spec.search.trials + spec.search.confirm if spec.search else 1
-        self.design = designs.expand(
-            spec, self.stages.defaults, self.stages.least_runs * spec.seed_count * trials
-        )
+        least_runs = user_workload.least_runs(spec) * spec.seed_count * trials
+        self.design = designs.expand(spec, self.stages.defaults, least_runs)
         self.varied = {key for arm in self.design.arms for key in arm.settings}
-        self.stages.check_used(self.varied | set(spec.search.space if spec.search else ()))
+        user_workload.check_used(spec, self.varied | set(spec.search.space if spec.search else ()))
 
         self.index = Index(store.disk)
         self.index.check_sizes()
         self.previous_manifest, self.previous = _last_version(store, spec.name)
+        self.staleness = Staleness(store.disk, Contents(self.project, Hasher()), policy.elsewhere)
+        self.versions = Versions(self.staleness, policy.accept_stale)
         self.arms: dict[str, Arm] = {}
         self.runs: dict[str, list[PlannedRun]] = {}
         """By arm."""
         self.tasks: dict[str, Task] = {}
+        self.stale: dict[str, Record] = {}
+        """By the id of a run to compute: the stored one that would have served, but for a change."""
         self.accepted_stale: dict[str, str] = {}
         self.data: dict[str, DataFile] = {}
         """By path, as the study writes it."""
-        self.accept_stale = accept_stale
-        self._earlier = {run.recipe: run.run_id for run in self.previous}
-        self._accepted_before = self.previous_manifest.accepted_stale if self.previous_manifest else {}
+        self._previous_ids = {run.run_id for run in self.previous}
+        self.candidates = Candidates(store, self.index, self._previous_ids)
+        self._ids: dict[str, str] = {}
+        """By recipe."""
+        self._arms_of: dict[str, set[str]] = defaultdict(set)
         self._environment = {
             "packages": sorted(spec.packages),
             "versions": {item.uri: str(item.version) for item in spec.inputs if not isinstance(item, str)},
         }
         self._training_runs = 0
+        self._likely: list[str] | None = None
         if not spec.search:
             for arm in self.design.arms:
                 self.add(arm, self.design.configs[arm.name])
 
-    def done(self, run_id: str) -> Result | None:
-        result = self.index.results.get(run_id)
-        return result if result is not None and result.record.status == "done" else None
+    def done(self, run_id: str) -> Record | None:
+        record = self.index.results.get(run_id)
+        return record if record is not None and record.status == "done" else None
 
     def add(self, arm: Arm, config: Mapping[str, Any]) -> list[PlannedRun]:
-        steps = self.steps(arm.name, config)
-        runs = self.identify(arm, steps)
+        runs = self.identify(arm, self.stages_of(arm.name, config))
         self._training_runs += sum(run.kind == "train" for run in runs)
         designs.refuse_beyond_limit(self._training_runs)
         self.arms[arm.name] = self._with_unchanged_settings(arm, config)
         self.runs[arm.name] = runs
+        for run in runs:
+            self._arms_of[run.run_id].add(arm.name)
         return runs
 
     def remove(self, arm: str) -> None:
         del self.arms[arm]
         self._training_runs -= sum(run.kind == "train" for run in self.runs.pop(arm))
 
-    def steps(self, arm: str, config: Mapping[str, Any]) -> list[Step]:
+    def stages_of(self, arm: str, config: Mapping[str, Any]) -> list[Stage]:
         try:
             return self.stages.of(config)
         except InputError as error:
@@ -105,54 +136,130 @@ class Plan:
         values = {key: value for key in unset if (value := keys.lookup(resolved, key)) is not keys.MISSING}
         return arm.model_copy(update={"settings": arm.settings | values})
 
-    def identify(self, arm: Arm, steps: list[Step]) -> list[PlannedRun]:
+    def identify(self, arm: Arm, stages: list[Stage]) -> list[PlannedRun]:
         """An arm's runs, each after those that it needs. Their tasks are kept."""
-        needed = {name for step in steps if step.stage.kind == "train" for name in step.stage.needs}
+        needed = {name for stage in stages if stage.kind == "train" for name in stage.needs}
         known: dict[tuple[str, int | None], PlannedRun] = {}
-        for stage, shown_as, program, resources in steps:
+        for stage in stages:
+            self.project.anchors.update(package_of(stage))
             config = canonical(stage.config)
-            files = {name: self._data_file(path) for name, path in stage.files.items()}
-            data = {"data": {name: file.digest for name, file in files.items()}} | self._environment
-            origins = canonical(data | {"source": program.digests})
-            recipe_base, source = digest([program.entry, shown_as, config, data]), digest(program.digests)
+            data = {"data": {name: self.data_file(path).digest for name, path in stage.files.items()}}
+            origins = data | self._environment
+            base = digest([stage.command or stage.function.split(":"), stage.shown_as, config, origins])
             for seed in arm.seeds if stage.kind == "train" else [None]:
                 needs = {name: known.get((name, seed)) or known[name, None] for name in stage.needs}
-                upstream = {name: run.run_id for name, run in needs.items()}
-                recipe = digest([recipe_base, seed, [run.recipe for run in needs.values()]])
-                run_id = self._settled_id(digest([recipe, source, list(upstream.values())]), recipe)
-                known[stage.name, seed] = PlannedRun(
-                    arm.name, shown_as, stage.kind, seed or 0, run_id, stage.prefix,
-                    stage.name not in needed, False, config, recipe, origins,
-                )  # fmt: skip
-                if run_id not in self.tasks:
+                recipe = digest([base, seed, [run.recipe for run in needs.values()]])
+                # Studies list the recipe as 0.1 hashed it, where two files of one name are alike.
+                exact = digest(
+                    [recipe, stage.script, [self.tasks[run.run_id].recipe for run in needs.values()]]
+                )
+                if exact not in self._ids:
+                    run_id = self._ids[exact] = self._choose(stage, exact, recipe)
                     title = stage.name if seed is None else f"{arm.name}/seed-{seed}/{stage.name}"
-                    self.tasks[run_id] = Task(
-                        run_id, title, shown_as, stage.kind, seed or 0, config,
-                        program, upstream, files, resources,
-                    )  # fmt: skip
+                    upstream = {name: run.run_id for name, run in needs.items()}
+                    self.tasks[run_id] = Task(run_id, exact, title, stage, seed or 0, upstream)
+                known[stage.name, seed] = PlannedRun(
+                    arm=arm.name,
+                    stage=stage.shown_as,
+                    kind=stage.kind,
+                    seed=seed or 0,
+                    run_id=self._ids[exact],
+                    prefix=stage.prefix,
+                    final=stage.name not in needed,
+                    config=config,
+                    recipe=recipe,
+                    origins=canonical(origins),
+                )
         return list(known.values())
 
-    def _data_file(self, path: str) -> DataFile:
-        if path not in self.data:
-            self.data[path] = DataFile.read(self.study.locate(path), path)
-        return self.data[path]
+    def data_file(self, written: str) -> DataFile:
+        if written not in self.data:
+            path = str(self.study.locate(written))
+            hasher = self.staleness.contents.hasher
+            data, reads = hash_data(path, self.project.original(path), written, hasher)
+            self.data[written], self.project.anchors[data.anchor] = data, path
+            self.staleness.names[data.anchor] = written
+            self.staleness.declare(reads)
+        return self.data[written]
 
-    def _settled_id(self, run_id: str, recipe: str) -> str:
-        """The id, unless a result under it is known to be stale, or a stale one has been accepted."""
-        while (result := self.done(run_id)) and (then := result.record.late_sources):
-            now = current_digests(self.study.folder, list(then))
-            if now == then:
-                break
-            run_id = digest([run_id, now])
-        if self.done(run_id):
-            return run_id
-        kept = self._accepted_before.get(run_id)
-        if kept is None and self.accept_stale:
-            kept = self._earlier.get(recipe)
-        if kept is None or not self.done(kept):
-            return run_id
-        self.accepted_stale[run_id] = kept
-        return kept
+    def _choose(self, stage: Stage, exact: str, recipe: str) -> str:
+        """The id of the stored run that serves, or else a new one."""
+        stored = self.candidates.of(exact, recipe)
+        usable = [record for record in stored if not self.outdated_versions(record)]
+        holding = [record for record in usable if self.staleness.holds(record.run_id, record.reads)]
+        is_served = any(record.status == "done" for record in holding)
+        own = [] if is_served else [record for record in stored if self._is_own(record, exact, len(stored))]
+        if self.policy.accept_stale:
+            for record in [record for record in own if record in usable and record not in holding][:1]:
+                self.staleness.accept(record.run_id, record.reads, lambda: self.likely_reads(stage))
+                holding.insert(0, record)
+        for record in holding:
+            self.versions.notice(record)
+        for record in holding:
+            if self.staleness.admit(self.standing(record).values()) is None:
+                self.versions.add(record)
+                if changes := [c for own_id in self.standing(record) for c in self.staleness.changes(own_id)]:
+                    self.accepted_stale[record.run_id] = changes[0]
+                return record.run_id
+        run_id = self.new_id(exact)
+        if own:
+            self.stale[run_id] = own[0]
+        return run_id
+
+    def standing(self, record: Record) -> dict[str, str]:
+        return self.staleness.standing(record.run_id, record.reads)
+
+    def outdated_versions(self, record: Record) -> list[str]:
+        wanted = self.policy.versions
+        return [name for name, version in record.versions.items() if wanted.get(name, version) != version]
+
+    def _is_own(self, record: Record, exact: str, rivals: int) -> bool:
+        """Of this study or this folder, and not of another project with the same names."""
+        if record.run_id in self._previous_ids or record.recipe is None:
+            return True
+        return record.run_id in itertools.islice(self._id_series(exact), 2 * rivals + CLEANED_IDS)
+
+    def _id_series(self, exact: str) -> Iterator[str]:
+        # By folder, so that two projects that run at the same time in one store don't take the same id.
+        return (digest([exact, self.project.folder, number]) for number in itertools.count())
+
+    def new_id(self, exact: str) -> str:
+        taken = self.candidates.records
+        return next(key for key in self._id_series(exact) if key not in taken and key not in self.tasks)
+
+    def move(self, old: str, new: str, dependants: Iterable[str]) -> None:
+        """A run takes another id, since its own has come to hold a result that this table can't use."""
+        task = self.tasks[new] = replace(self.tasks[old], run_id=new)
+        self._ids[task.recipe] = new
+        for arm in self._arms_of[old] & self.runs.keys():
+            self.runs[arm] = [
+                run._replace(run_id=new) if run.run_id == old else run for run in self.runs[arm]
+            ]
+        self._arms_of[new] = self._arms_of.pop(old)
+        for needs in (self.tasks[run_id].needs for run_id in dependants):
+            needs.update({name: new for name, run_id in needs.items() if run_id == old})
+
+    def likely_reads(self, stage: Stage) -> list[str]:
+        """What to watch for a run that didn't record its reads."""
+        for anchor in package_of(stage):
+            return [f"file:{anchor}{name}" for name, _ in files_in(self.project.anchored(anchor))]
+        if self._likely is None:
+            folder = self.project.original(self.project.folder)
+            paths = map(str, likely_inputs(Path(folder), keys.texts_in(self.study.raw)))
+            files = {path + name for path in paths for name, _ in files_in(path)}
+            self._likely = sorted(f"file:{os.path.relpath(file, folder)}" for file in files)
+        return self._likely
+
+
+def _project(study: Study, store: Store) -> Project:
+    if study.bundle is not None:
+        return Project.of_bundle(study.bundle, store.uri)
+    shared = tuple(os.path.normpath(study.folder / Path(path).expanduser()) for path in study.spec.shared)
+    for written, path in zip(study.spec.shared, shared, strict=True):
+        if study.folder.is_relative_to(path):
+            raise InputError(f"shared: {written!r} holds the study's own folder; name the folders within it")
+    outermost = [path for path in shared if not any(path.startswith(f"{other}/") for other in shared)]
+    return Project(str(study.folder), shared=tuple(dict.fromkeys(outermost)), store=store.uri)
 
 
 def _last_version(store: Store, name: str) -> tuple[Manifest | None, list[PlannedRun]]:

@@ -1,11 +1,15 @@
 """Stores a plan as the study's current version, which is what readers go by."""
 
+import logging
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from studies.plan.plan import Plan
 from studies.plan.provenance import git_state, library_versions
 from studies.store.manifest import Manifest, Provenance, SearchRecord
+from studies.store.store import PlannedRun
+
+log = logging.getLogger(__name__)
 
 
 class Publisher:
@@ -18,24 +22,33 @@ class Publisher:
     def publish(self, searches: Mapping[str, SearchRecord]) -> None:
         """Earlier versions are kept, but for those that this driver wrote as its search went along."""
         plan = self._plan
-        manifest = self._manifest(searches)
         runs = [run for runs in plan.runs.values() for run in runs]
+        manifest = self._manifest(runs, searches)
         last_manifest, last_runs = self._last
         # A study that is only looked at again keeps the commit and versions that it was computed with.
         occasion = {"created": manifest.created, "provenance": manifest.provenance}
         if last_manifest and runs == last_runs and last_manifest.model_copy(update=occasion) == manifest:
             return
+        if last_manifest and last_manifest.file and manifest.file not in (None, last_manifest.file):
+            log.warning(
+                "The store's study %r was that of %s, whose runs stay in the store. Give each its own `name`"
+                " to see both.",
+                manifest.name,
+                last_manifest.file,
+            )
         outdated, self._written = self._written, plan.store.save_study(manifest, runs)
         self._last = manifest, runs
         if outdated:
             plan.store.disk.delete(outdated)
 
-    def _manifest(self, searches: Mapping[str, SearchRecord]) -> Manifest:
+    def _manifest(self, runs: list[PlannedRun], searches: Mapping[str, SearchRecord]) -> Manifest:
         plan, spec = self._plan, self._plan.study.spec
         return Manifest(
             name=spec.name,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             spec=plan.study.raw,
+            file=str(plan.study.file) if plan.study.file else None,
+            is_changed=plan.study.is_changed,
             workload=plan.stages.name,
             design=plan.design.ablation,
             components=plan.design.components,
@@ -45,7 +58,9 @@ class Publisher:
             primary=spec.primary,
             directions=(spec.search.objective if spec.search else {}) | spec.metrics,
             published=spec.published,
-            accepted_stale=plan.accepted_stale,
+            accepted_stale={
+                run.run_id: change for run in runs if (change := plan.accepted_stale.get(run.run_id))
+            },
             searches=dict(searches),
             provenance=Provenance(
                 versions=library_versions(),

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from studies.analysis import wording
 from studies.analysis.answer import Row
 from studies.analysis.scores import Scores
-from studies.analysis.searches import Search
+from studies.analysis.searches import SearchSummary
 
 MOST_METRICS = 6
 MOST_NAMED = 3
 
 
 def findings(
-    scores: Scores, compared: Sequence[Row], effects: Sequence[Row], searched: Sequence[Search]
+    scores: Scores, compared: Sequence[Row], effects: Sequence[Row], searched: Sequence[SearchSummary]
 ) -> list[str]:
     return [
         *_differences(compared),
@@ -87,7 +87,7 @@ def _effects(rows: Sequence[Row]) -> Iterator[str]:
         yield f"{openings[kind].format(metric)}: {_named(found, 'term')}."
 
 
-def _search(search: Search, scores: Scores) -> str:
+def _search(search: SearchSummary, scores: Scores) -> str:
     trials = wording.count(len(search.trials), "finished trial")
     if len(search.objectives) > 1:
         return f"The search for “{search.arm}” has {len(search.front)} of its {trials} on the Pareto front."

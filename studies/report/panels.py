@@ -13,7 +13,7 @@ from studies.analysis import curves, designs, wording
 from studies.analysis.answer import Row
 from studies.analysis.effects import seed_noise
 from studies.analysis.scores import Scores, Selection
-from studies.analysis.searches import Search
+from studies.analysis.searches import SearchSummary
 from studies.report import plots
 from studies.report.canvas import COLOURS
 
@@ -119,11 +119,11 @@ def heat_maps(scores: Scores, metrics: Sequence[str]) -> Gallery:
     return gallery
 
 
-def search_plots(search: Search) -> Gallery:
+def search_plots(search: SearchSummary) -> Gallery:
     return Gallery(list(islice(_search_plots(search), MOST_PANELS)) if search.trials else [])
 
 
-def _search_plots(search: Search) -> Iterator[tuple[str, Markup]]:
+def _search_plots(search: SearchSummary) -> Iterator[tuple[str, Markup]]:
     for first, second in combinations(range(len(search.objectives)), 2):
         yield "Trials, with the Pareto front in blue", plots.pareto_front(search, first, second)
     for index, name in enumerate(search.objectives):

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from studies.analysis import wording
 from studies.analysis.answer import Row
 from studies.analysis.curves import Band
-from studies.analysis.searches import Search
+from studies.analysis.searches import SearchSummary
 from studies.report.canvas import BLUE, GREY, INK, RED, fit_scale, label, plot
 
 VERDICTS = {"better": BLUE, "worse": RED, "higher": INK, "lower": INK}
@@ -84,7 +84,7 @@ def heat_map(
     axes.spines[:].set_visible(False)
 
 
-def _objective(axes: Axes, search: Search, index: int, side: str = "y") -> list[float]:
+def _objective(axes: Axes, search: SearchSummary, index: int, side: str = "y") -> list[float]:
     values = [trial.values[index] for trial in search.trials]
     axis = axes.yaxis if side == "y" else axes.xaxis
     axis.set_label_text(label(wording.with_arrow(*list(search.objectives.items())[index])))
@@ -93,7 +93,7 @@ def _objective(axes: Axes, search: Search, index: int, side: str = "y") -> list[
 
 
 @plot
-def history(axes: Axes, search: Search, index: int) -> None:
+def history(axes: Axes, search: SearchSummary, index: int) -> None:
     numbers = [trial.number for trial in search.trials]
     axes.plot(numbers, _objective(axes, search, index), "o", color=GREY, markersize=3.5)
     records = search.improvements(index)
@@ -104,7 +104,7 @@ def history(axes: Axes, search: Search, index: int) -> None:
 
 
 @plot
-def pareto_front(axes: Axes, search: Search, first: int, second: int) -> None:
+def pareto_front(axes: Axes, search: SearchSummary, first: int, second: int) -> None:
     across, up = _objective(axes, search, first, "x"), _objective(axes, search, second)
     axes.plot(across, up, "o", color=GREY, markersize=3.5)
     axes.plot(*([trial.values[at] for trial in search.front] for at in (first, second)), "o", color=BLUE)
@@ -120,7 +120,7 @@ def importances(axes: Axes, shares: Mapping[str, float]) -> None:
 
 
 @plot
-def setting(axes: Axes, search: Search, key: str) -> None:
+def setting(axes: Axes, search: SearchSummary, key: str) -> None:
     """The first objective against one setting."""
     values = _objective(axes, search, 0)
     tried = [

@@ -1,37 +1,55 @@
 """Checks a search before it starts, and says which stored suggestions are its own."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from core.errors import InputError
-from studies.plan.digests import digest
 from studies.plan.plan import Plan, Task
-from studies.search.objective import refuse_test_metrics
+from studies.reads.digests import digest
+from studies.search.suggestions import Suggestions
 from studies.spec import keys
 from studies.spec.model import SearchSpec
-from studies.store.manifest import Arm, SearchRecord
-from studies.workloads import BUILT_IN
+from studies.store.manifest import Arm
 
 
-def identify_search(plan: Plan, spec: SearchSpec, arm: Arm) -> tuple[SearchRecord, list[Task]]:
-    """The search's key, and the tasks of a sample trial.
+def identify_search(plan: Plan, spec: SearchSpec, arm: Arm) -> tuple[str, list[Task]]:
+    """The search's recipe, and the tasks of a sample trial.
 
-    More trials, more seeds or another stopping rule continue a search. Another space, objective, sampler,
-    data or source starts a new one, since the old suggestions answered another question.
+    More trials, more seeds or another stopping rule continue a search. Another space, objective, sampler or
+    declared data starts a new one, since the old suggestions answered another question.
     """
-    if plan.stages.name in BUILT_IN:
-        refuse_test_metrics(list(spec.objective))
+    for metric in filter(plan.stages.workload.is_held_out, spec.objective):
+        raise InputError(f"the objective {metric!r} isn't a validation metric; choose one, as valid/loss")
     config = plan.design.configs[arm.name]
     sample = keys.overridden(config, _first_point(spec, plan.stages.resolved(config)))
-    runs = plan.identify(arm.model_copy(update={"seeds": [0]}), plan.steps(arm.name, sample))
-    tasks = [plan.tasks[run.run_id] for run in runs]
+    runs = plan.identify(arm.model_copy(update={"seeds": [0]}), plan.stages_of(arm.name, sample))
     question = spec.model_dump(include={"objective", "space", "sampler", "seed"})
     recipe = digest([question, list(spec.objective), arm.name, [run.recipe for run in runs]])
-    source = digest([task.program.digests for task in tasks])
-    key = digest([recipe, source])
+    return recipe, [plan.tasks[run.run_id] for run in runs] * len(arm.seeds)
+
+
+def current_suggestions(
+    plan: Plan, arm: Arm, recipe: str, sample: Sequence[Task]
+) -> tuple[Suggestions, list[str]]:
+    """Of a stored search that rests on nothing stale; or else new ones, and the changes that are why."""
+    staleness, stages = plan.staleness, [task.stage for task in sample]
     earlier = plan.previous_manifest.searches.get(arm.name) if plan.previous_manifest else None
-    if earlier and earlier.recipe == recipe and (earlier.source == source or plan.accept_stale):
-        key = earlier.key
-    return SearchRecord(key=key, recipe=recipe, source=source, trials=[]), tasks * len(arm.seeds)
+    name = [
+        recipe,
+        [stage.script for stage in {id(stage): stage for stage in stages}.values()],
+        plan.project.folder,
+    ]
+    series = (digest([*name, number]) for number in itertools.count())
+    causes: list[str] = []
+    for key in itertools.chain([earlier.key] if earlier and earlier.recipe == recipe else [], series):
+        suggestions = Suggestions(plan.store.disk, key)
+        if plan.policy.accept_stale:
+            staleness.accept(key, suggestions.reads(), lambda: plan.likely_reads(stages[-1]))
+        if staleness.holds(key, suggestions.reads()):
+            return suggestions, [] if suggestions.get(0) else causes
+        causes = causes or staleness.causes(key, suggestions.reads())
+    raise AssertionError("a key without suggestions always holds")
 
 
 def _first_point(spec: SearchSpec, config: dict[str, Any]) -> dict[str, Any]:

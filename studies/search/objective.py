@@ -9,39 +9,32 @@ from studies.plan.plan import Plan
 from studies.search.halving import rung_step, values_at_rungs
 from studies.spec.model import EarlyStopping
 from studies.store.files import DamagedFileError
+from studies.store.naming import Reported, openings, own_name, shown_names
 from studies.store.records import read_points
 from studies.store.store import PlannedRun
-
-
-def own_name(run: PlannedRun, metric: str) -> str | None:
-    """What a run itself calls a metric, if the metric's name points to that run."""
-    openings = [f"{run.stage}/{run.prefix}"] * (not run.final) + [run.prefix] * bool(run.final or run.prefix)
-    return next((metric.removeprefix(start) for start in openings if metric.startswith(start)), None)
 
 
 def reporting(runs: Sequence[PlannedRun], metric: str) -> list[PlannedRun]:
     """The runs that a metric is expected from: the last stage's, unless its name says otherwise."""
     named = [run for run in runs if own_name(run, metric)]
-    return [run for run in named if not run.final] or named
-
-
-def refuse_test_metrics(objectives: Sequence[str]) -> None:
-    for metric in objectives:
-        if not any(part.startswith(("valid", "train")) for part in metric.split("/")[:2]):
-            raise InputError(f"the objective {metric!r} isn't a validation metric; choose one, as valid/loss")
+    in_full = [run for run in named if metric.startswith(openings(run)[0])]
+    return [run for run in in_full if not run.final] or in_full or named
 
 
 def final_mean(plan: Plan, runs: Sequence[PlannedRun], metric: str) -> float:
     """Over the seeds of an arm whose runs are all done."""
-    by_seed, reported = {}, set()
-    for run in runs:
-        metrics = plan.index.results[run.run_id].metrics
-        reported |= {run.prefix + name for name in metrics}
-        for name in (metric if not run.prefix and run.seed not in by_seed else None, own_name(run, metric)):
-            if name in metrics:
-                by_seed[run.seed] = metrics[name]
+    values = {
+        (Reported(run.stage, run.prefix, run.final, name), run.seed): value
+        for run in runs
+        for name, value in plan.index.results[run.run_id].metrics.items()
+    }
+    shown = shown_names({reported for reported, _ in values})
+    # By its name in tables, or else by its full name, which tables shorten where they can.
+    meant = {one for one, name in shown.items() if name == metric}
+    meant = meant or {one for one in shown if own_name(one, metric) == one.metric}
+    by_seed = {seed: value for (reported, seed), value in values.items() if reported in meant}
     if len(by_seed) < len({run.seed for run in runs}):
-        names = ", ".join(sorted(reported)[:40]) or "nothing"
+        names = ", ".join(sorted(set(shown.values()))[:40]) or "nothing"
         raise InputError(
             f"the objective {metric!r} was not reported by {runs[0].arm}, which reported: {names}"
         )
@@ -62,7 +55,7 @@ class Rungs:
         if run.run_id not in self._known:
             store, name, points = self._plan.store, own_name(run, self._metric), []
             result = self._plan.done(run.run_id)
-            for record in [result.record] if result else store.unfinished(run.run_id)[:1]:
+            for record in [result] if result else store.unfinished(run.run_id)[:1]:
                 with contextlib.suppress(DamagedFileError):
                     points = read_points(store.disk, record)
             curve = [(step, value) for step, metric, value in points if metric == name]

@@ -9,7 +9,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.samplers import BaseSampler, NSGAIISampler, QMCSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
-from studies.plan.digests import canonical, digest
+from studies.reads.digests import canonical, digest
 from studies.spec import keys
 from studies.spec.model import Dimension, SearchSpec
 from studies.store.manifest import Trial

@@ -11,17 +11,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from core.errors import InputError
-from studies.execution.job import Pause
-from studies.execution.schedule import Schedule
 from studies.plan.designs import BEST_ARM
-from studies.plan.digests import canonical
 from studies.plan.plan import Task
+from studies.plan.schedule import Pause, Schedule
+from studies.reads.digests import canonical
 from studies.search import halving, objective
-from studies.search.identity import identify_search
-from studies.search.suggestions import Suggestions
+from studies.search.identity import current_suggestions, identify_search
 from studies.spec import keys
 from studies.spec.model import SEARCH_SEEDS_FROM, SearchSpec
 from studies.store.manifest import Arm, SearchRecord, Trial
+from studies.store.naming import own_name
 from studies.store.store import PlannedRun
 
 log = logging.getLogger(__name__)
@@ -33,15 +32,20 @@ class Search:
         self.trials: list[Trial] = []
         self._schedule, self._plan = schedule, schedule.plan
         self._config = self._plan.design.configs[arm.name]
-        self._identity, self._sample = identify_search(self._plan, spec, arm)
-        self._suggestions = Suggestions(self._plan.store.disk, self._identity.key)
+        self._recipe, self._sample = identify_search(self._plan, spec, arm)
+        self._suggestions, self.restart_causes = current_suggestions(
+            self._plan, arm, self._recipe, self._sample
+        )
+        self._reads: set[str] = set()
+        """Of the trials' runs so far."""
+        self._recorded_reads = set(self._suggestions.reads())
         self._parallel = spec.parallel or max(2, math.ceil(spec.trials / 4))
         self._stopping_metric = spec.stopping_metric or ""
         rule = spec.early_stopping
         self._rungs = objective.Rungs(self._plan, rule, self._stopping_metric) if rule else None
         self._allowed_rungs: dict[int, int] = defaultdict(lambda: 1)
         self._running: set[int] = set()
-        self._trials_of_run: dict[str, set[int]] = defaultdict(set)
+        self._trials_of_recipe: dict[str, set[int]] = defaultdict(set)
         self._finalists: list[tuple[Trial, Arm]] | None = None
         self._promotions: list[Trial] | None = None
         schedule.listeners.append(self._on_run_ended)
@@ -52,7 +56,7 @@ class Search:
         self._conclude()
 
     def record(self) -> SearchRecord:
-        return self._identity.model_copy(update={"trials": list(self.trials)})
+        return SearchRecord(key=self._suggestions.key, recipe=self._recipe, trials=list(self.trials))
 
     @property
     def exhausted(self) -> bool:
@@ -61,12 +65,12 @@ class Search:
     @property
     def runs_to_come(self) -> float:
         arms = 0 if self.exhausted else self.spec.trials - len(self.trials) + self.spec.confirm
-        return arms * sum(task.kind == "train" for task in self._sample)
+        return arms * sum(task.stage.kind == "train" for task in self._sample)
 
     def expected(self) -> Sequence[tuple[Task, int, int]]:
         if self.exhausted:
             return []
-        task = next(task for task in self._sample if task.kind == "train")
+        task = next(task for task in self._sample if task.stage.kind == "train")
         can_start = self.spec.trials - len(self.trials) + len(self._promotable())
         now = max(0, min(can_start, self._parallel - len(self._running)))
         later = max(self._parallel, self.spec.confirm) - now
@@ -88,7 +92,8 @@ class Search:
     def _suggest(self) -> Trial:
         from studies.search.sampling import suggest
 
-        return suggest(self.spec, self.arm.name, self._plan.stages.resolved(self._config), self.trials)
+        trial = suggest(self.spec, self.arm.name, self._plan.stages.resolved(self._config), self.trials)
+        return trial.model_copy(update={"reads": sorted(self._reads - self._recorded_reads)})
 
     def _promotable(self) -> list[Trial]:
         if self._promotions is None and (rule := self.spec.early_stopping):
@@ -108,6 +113,7 @@ class Search:
 
     def _begin(self, trial: Trial) -> None:
         self.trials.append(trial)
+        self._recorded_reads.update(trial.reads or ())
         self._promotions = None
         try:
             runs = self._add(self._arm_for(trial, "trial", self.arm.seeds), trial.params)
@@ -116,13 +122,13 @@ class Search:
             self.trials[-1] = trial.model_copy(update={"state": "failed"})
             return
         for run in runs:
-            self._trials_of_run[run.run_id].add(trial.number)
+            self._trials_of_recipe[self._plan.tasks[run.run_id].recipe].add(trial.number)
         self._advance(trial.number)
 
-    def _on_run_ended(self, run_id: str) -> None:
+    def _on_run_ended(self, task: Task) -> None:
         if self._rungs:
-            self._rungs.forget(run_id)
-        for number in sorted(self._trials_of_run.get(run_id, ())):
+            self._rungs.forget(task.run_id)
+        for number in sorted(self._trials_of_recipe.get(task.recipe, ())):
             self._advance(number)
         self._conclude()
 
@@ -131,6 +137,8 @@ class Search:
         trial = self.trials[number]
         name = self._arm_for(trial, "trial", []).name
         runs = [run for run in self._plan.runs[name] if run.kind == "train"]
+        for record in filter(None, (self._plan.candidates.records.get(run.run_id) for run in runs)):
+            self._reads.update(self._plan.standing(record).values())
         watched = objective.reporting(runs, self._stopping_metric) if self._rungs else []
         rungs = self._rungs.means(watched) if self._rungs else {}
         diverged = not all(map(math.isfinite, rungs.values()))
@@ -173,9 +181,7 @@ class Search:
                 held.add(run.run_id)
                 if len(self._rungs.of_run(run)) < rungs:
                     step = halving.rung_step(self.spec.early_stopping, rungs - 1)
-                    self._schedule.add(
-                        run.run_id, Pause(objective.own_name(run, self._stopping_metric) or "", step)
-                    )
+                    self._schedule.add(run.run_id, Pause(own_name(run, self._stopping_metric) or "", step))
             else:
                 self._schedule.add(run.run_id)
 

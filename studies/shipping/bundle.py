@@ -1,8 +1,8 @@
-"""All that a cluster needs for a study, as a zip archive or as a folder.
+"""A study's code as it is when the study begins, so that edits don't reach it. For a cluster, its data too.
 
-core/ cluster/ studies/    Ablata; the bundle's top is on the import path
-files/...                  the user's code and data, each under its full path, where none can hide Ablata
-study.json                 the study, and where its paths now lead
+core/ cluster/ studies/    Ablata and the workload's package; the bundle's top is on the import path
+files/...                  the user's code and data, each under its full path
+study.json                 the study, and what the bundle holds
 """
 
 import contextlib
@@ -14,31 +14,31 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from core.errors import InputError
+from studies.plan.data import files_in
 from studies.plan.plan import Plan
 from studies.plan.provenance import git_state
-from studies.plan.stages import Step
-from studies.spec import keys
+from studies.reads.project import CONTENTS, FILES, HOME, bundle_contents
+from studies.shipping.choosing import Choice
 from studies.spec.loading import Study
 from studies.spec.model import StudySpec
 from studies.spec.validation import validate
-from studies.workloads import BUILT_IN
+from studies.workloads import WORKLOADS, is_registered, registry
 
-HOME = Path(__file__).parent.parent.parent
-"""Where Ablata is imported from: a checkout, site-packages, or a bundle."""
 PACKAGES = ("core", "cluster", "studies")
-CONTENTS = "study.json"
 MOST_BYTES = 100 * 2**20
 """What Ray's dashboard accepts."""
-NOT_CODE = ("__pycache__", "node_modules", "site-packages")
-NOT_CODE_WITH = ("pyvenv.cfg", "conda-meta", "ablata.json")
 
 
-def place(path: Path) -> str:
-    """Of one of the user's files within a bundle."""
-    return "files" + os.path.normpath(path)
+class Delivery(NamedTuple):
+    """How the workers get a study's files."""
+
+    folder: str | None
+    """None where Ray has unpacked the bundle for each of them."""
+    places: dict[str, str]
+    """Of declared data, by path as the study writes it."""
 
 
 @dataclass(frozen=True)
@@ -46,117 +46,124 @@ class ShippedStudy(Study):
     """A study read from the bundle that this process runs in."""
 
     places: dict[str, str] = field(default_factory=dict)
-    """Of data files, by path as the study writes it."""
+    is_shared: bool = False
+    """All nodes see this very folder."""
 
     def locate(self, path: str) -> Path:
-        return HOME / self.places[path] if path in self.places else super().locate(path)
+        return Path(self.places[path]) if path in self.places else super().locate(path)
+
+    @property
+    def delivery(self) -> Delivery:
+        return Delivery(str(HOME) if self.is_shared else None, self.places)
 
     @classmethod
     def read(cls) -> "ShippedStudy":
-        found = json.loads((HOME / CONTENTS).read_bytes())
-        spec = validate(StudySpec, found["raw"] | found["programs"])
-        return cls(spec, found["raw"], HOME / found["folder"], git=(*found["git"],), places=found["places"])
+        found = bundle_contents(HOME)
+        return cls(
+            validate(StudySpec, found["raw"] | found["programs"]),
+            found["raw"],
+            Path(found["folder"]),
+            git=(*found["git"],),
+            file=Path(found["file"]) if found["file"] else None,
+            is_changed=found["is_changed"],
+            bundle=HOME,
+            places=found["places"],
+            is_shared=found["copied"] is not None,
+        )
 
 
 class Bundle:
     def __init__(self, plan: Plan) -> None:
-        self._study = study = plan.study
-        steps = list(_possible_steps(plan))
-        written = sorted({path for step in steps for path in step.stage.files.values()})
-        # Under the name that the study uses, which may be a link's: the user's code opens it by that.
-        self.places = {path: place(study.start_of(path) / Path(path).expanduser()) for path in written}
-        self._data = {self.places[path]: study.locate(path) for path in written}
-        self._code = {
-            file.relative_to(HOME).as_posix(): file for name in PACKAGES for file in _files(HOME / name)
-        }
-        programs = {step.program for step in steps if step.program.kind != "built-in"}
-        code = [module.path for program in programs for module in program.sources.modules.values()]
-        code += [script.path for program in programs for script in program.scripts.values()]
-        # Planning doesn't see a module that is imported by a computed name.
-        code += _python_files(study.folder) if programs else []
-        self._code |= {place(file): file for file in code if file.is_file()}
+        self._plan, self._study, self._choice = plan, plan.study, Choice(plan)
 
-    def write_archive(self, path: Path) -> None:
+    def write_snapshot(self, folder: Path) -> Delivery:
+        """For this machine's workers, which have Ablata and the data already."""
+        return self._write_folder(folder, self._choice.packages(), {})
+
+    def write_folder(self, folder: Path) -> None:
+        """For nodes that share this machine's disks."""
+        places = {path: str(self._study.locate(path)) for path in self._choice.declared}
+        self._write_folder(folder, self._packages(), self._description(places))
+
+    def _write_folder(self, folder: Path, packages: dict[str, str], description: dict[str, Any]) -> Delivery:
+        code = self._choice.code()
+        for name, source in (_files_of(packages) | {FILES + path: path for path in code}).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, folder / name)
+        for name, text in self._texts(description | {"copied": code, "left_behind": []}).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        return Delivery(str(folder), {})
+
+    def write_archive(self, path: Path) -> Delivery:
         """Equal content gives equal bytes, so a cluster that has the archive isn't sent it again."""
-        files = self._code | {
-            (Path(name) / file.relative_to(source)).as_posix(): file
-            for name, source in self._data.items()
-            for file in _files(source)
+        # Under the name that the study uses, which may be a link's: the user's code opens it by that.
+        places = {
+            written: os.path.normpath(self._study.start_of(written) / Path(written).expanduser())
+            for written in self._choice.declared
         }
-        folders = [place(self._study.folder), *(name for name, file in self._data.items() if file.is_dir())]
+        tops = self._choice.to_ship(places.values())
+        files = _files_of(self._packages() | {FILES + top: top for top in tops})
+        shipped = [name.removeprefix(FILES) for name in files if name.startswith(f"{FILES}/")]
+        held = {"copied": None, "left_behind": self._choice.left_behind([*shipped, *tops])}
+        folders = [self._plan.project.folder, *(top for top in tops if Path(top).is_dir())]
         with path.open("wb") as sink, zipfile.ZipFile(sink, "w") as archive:
             for folder in dict.fromkeys(folders):
-                archive.mkdir(folder, 0o755)
-            for name, text in self._descriptions().items():
+                archive.mkdir(FILES + folder, 0o755)
+            for name, text in self._texts(self._description(places) | held).items():
                 archive.writestr(_entry(name, 0o644), text)
             for name, file in sorted(files.items()):
                 entry = _entry(name, 0o755 if os.access(file, os.X_OK) else 0o644)
-                with file.open("rb") as source, archive.open(entry, "w", force_zip64=True) as target:
+                with Path(file).open("rb") as source, archive.open(entry, "w", force_zip64=True) as target:
                     while sink.tell() <= MOST_BYTES and (chunk := source.read(2**20)):
                         target.write(chunk)
                 if sink.tell() > MOST_BYTES:
                     break
         if path.stat().st_size > MOST_BYTES:
-            largest = max(files.values(), key=lambda file: file.stat().st_size)
+            largest = max(files.values(), key=os.path.getsize)
             raise InputError(
                 f"the study's files exceed the {MOST_BYTES >> 20} MB that Ray ships (largest: {largest});"
-                " put large data on the cluster, and list it in `inputs` as {uri: ..., version: ...}"
+                " put large data on the cluster, and name it by its full path there"
             )
+        return Delivery(None, places)
 
-    def write_folder(self, folder: Path) -> None:
-        """For nodes that share this machine's disks. Code is copied, so that later edits don't count."""
-        links: list[Path] = []
-        for name, source in [*sorted(self._data.items()), *self._code.items()]:
-            target = folder / name
-            if any(map(target.is_relative_to, links)):
-                continue
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if name in self._data:
-                target.symlink_to(source)
-                links.append(target)
-            else:
-                shutil.copy(source, target)
-        (folder / place(self._study.folder)).mkdir(parents=True, exist_ok=True)
-        for name, text in self._descriptions().items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_text(text)
+    def _packages(self) -> dict[str, str]:
+        return {name: str(HOME / name) for name in PACKAGES} | self._choice.packages()
 
-    def _descriptions(self) -> dict[str, str]:
+    def _description(self, places: dict[str, str]) -> dict[str, Any]:
         study = self._study
-        contents = {
+        return {
             "raw": study.raw,
             "programs": _relative_programs(study),
-            "folder": place(study.folder),
-            "places": self.places,
+            "places": places,
             "git": study.git or git_state(study.folder),
+            "file": str(study.file) if study.file else None,
+            "is_changed": study.is_changed,
         }
-        texts = {CONTENTS: json.dumps(contents)}
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            version = metadata.version("ablata")  # Each run records it.
-            texts[f"ablata-{version}.dist-info/METADATA"] = f"Name: ablata\nVersion: {version}\n"
+
+    def _texts(self, description: dict[str, Any]) -> dict[str, str]:
+        project = self._plan.project
+        texts = {CONTENTS: json.dumps(description | {"folder": project.folder, "shared": project.shared})}
+        if "raw" in description:
+            texts |= dict(_distribution(self._study.spec.workload))
         return texts
 
 
-def _possible_steps(plan: Plan) -> Iterator[Step]:
-    """A search may choose among data files."""
-    space = plan.study.spec.search.space if plan.study.spec.search else {}
-    first: dict[str, Any] = {
-        key: (dimension.choices or [dimension.low])[0] for key, dimension in space.items()
-    }
-    choices: list[dict[str, Any]] = [
-        {key: text} for key, d in space.items() for text in d.choices or () if isinstance(text, str)
-    ]
-    for config in plan.design.configs.values():
-        for change in [{}, first, *choices, *(first | choice for choice in choices)]:
-            with contextlib.suppress(InputError):
-                yield from plan.stages.of(keys.overridden(config, change))
+def _distribution(workload: Any) -> Iterator[tuple[str, str]]:
+    """The cluster may have another Ablata installed, and not have the workload's package at all."""
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        version = metadata.version("ablata")
+        yield f"ablata-{version}.dist-info/METADATA", f"Name: ablata\nVersion: {version}\n"
+        if is_registered(workload):
+            entry = f"[{WORKLOADS}]\n{workload} = {registry()[workload].value}\n"
+            yield f"ablata-{version}.dist-info/entry_points.txt", entry
 
 
 def _relative_programs(study: Study) -> dict[str, Any]:
     """The keys that name functions, with no full path or link in them: neither holds in a bundle."""
 
     def relative(workload: Any) -> Any:
-        if not isinstance(workload, str) or workload in BUILT_IN:
+        if not isinstance(workload, str) or is_registered(workload):
             return workload
         file, _, function = workload.rpartition(":")
         return f"{os.path.relpath((study.folder / file).resolve(), study.folder)}:{function}"
@@ -166,22 +173,12 @@ def _relative_programs(study: Study) -> dict[str, Any]:
     return {"stages": [stage | {"workload": relative(stage["workload"])} for stage in study.raw["stages"]]}
 
 
+def _files_of(tops: dict[str, str]) -> dict[str, str]:
+    """From files and folders by their names in the bundle, to each file by its name there."""
+    return {name + below: top + below for name, top in tops.items() for below, _ in files_in(top)}
+
+
 def _entry(name: str, mode: int) -> zipfile.ZipInfo:
     entry = zipfile.ZipInfo(name)
     entry.external_attr, entry.compress_type = mode << 16, zipfile.ZIP_DEFLATED
     return entry
-
-
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    return [file for child in path.iterdir() if child.name != "__pycache__" for file in _files(child)]
-
-
-def _python_files(top: Path) -> Iterator[Path]:
-    for folder, children, names in os.walk(top):
-        if folder != str(top) and any(mark in names or mark in children for mark in NOT_CODE_WITH):
-            children.clear()
-            continue
-        children[:] = [child for child in children if child[0] != "." and child not in NOT_CODE]
-        yield from (Path(folder, name) for name in names if name.endswith(".py"))

@@ -1,6 +1,6 @@
 """Dotted keys into nested settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from core.errors import InputError
@@ -67,3 +67,11 @@ def matches(settings: Mapping[str, Any], condition: Mapping[str, Any]) -> bool:
         found[key] == wanted or (isinstance(wanted, list) and found[key] in wanted)
         for key, wanted in condition.items()
     )
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)

@@ -38,6 +38,11 @@ class Study:
     """Text from the command line. A path among it starts at the working folder."""
     git: tuple[str | None, bool] | None = None
     """The commit that a shipped study was at, and whether files differed from it."""
+    file: Path | None = None
+    is_changed: bool = False
+    """By `--set`, so that the file may ask for more than this."""
+    bundle: Path | None = None
+    """What a shipped study came in."""
 
     def start_of(self, path: str) -> Path:
         return Path.cwd() if path in self.typed else self.folder
@@ -51,22 +56,25 @@ def presets() -> dict[str, Path]:
 
 
 def load_study(source: str | Path | Mapping[str, Any], changes: Iterable[str] = ()) -> Study:
+    file = None
     if isinstance(source, Mapping):
         folder = Path.cwd()
         raw = {"name": "study"} | _extended(_as_plain_values(source, folder), folder)
     else:
         path = _find(str(source), Path.cwd())
         folder = Path.cwd() if path.parent == PRESETS else path.parent.resolve()
-        raw = read_study_file(path)
-    typed: set[str] = set()
+        raw, file = read_study_file(path), path.resolve()
+    written, typed = raw, set[str]()
     for change in changes:
         key, equals, text = change.partition("=")
         if not equals or not key:
             raise InputError(f"--set takes KEY=VALUE, not {change!r}")
         value = yaml.parse(text, f"--set {key}")
         raw = keys.replaced(raw, _path_of(raw, key), value)
-        typed.update(_texts_in(value))
-    return Study(validate(StudySpec, raw), raw, folder, frozenset(typed))
+        typed.update(keys.texts_in(value))
+    return Study(
+        validate(StudySpec, raw), raw, folder, frozenset(typed), file=file, is_changed=raw != written
+    )
 
 
 def read_study_file(path: Path, depth: int = 0) -> dict[str, Any]:
@@ -109,14 +117,6 @@ def _path_of(raw: dict[str, Any], key: str) -> list[str]:
             return ["search", "space", name, last]
         return ["search", "space", key.removeprefix("search.space.")]
     return keys.split(raw, key)
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)
 
 
 def _as_plain_values(value: Any, folder: Path) -> Any:

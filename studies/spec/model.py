@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, StrictInt, field_validator, model_validator
 
-from core.workload import Direction, Settings
+from core.workload import Direction, ResourceSpec, Settings
 
 MOST_RUNS = 100_000
 VIEW_NAMES = ("runs", "metrics", "curves", "scores", "baselines", "preparations")
@@ -14,25 +14,13 @@ SEARCH_SEEDS_FROM = 1_000_000
 Overrides = dict[str, JsonValue]
 Values = Annotated[list[JsonValue], Field(min_length=1)]
 Components = str | Annotated[dict[str, Overrides], Field(min_length=1)]
-Program = str | Annotated[list[str | bool | int | float], Field(min_length=1)]
+FunctionOrCommand = str | Annotated[list[str | bool | int | float], Field(min_length=1)]
 Seed = Annotated[StrictInt, Field(ge=0, lt=2**32)]
-
-
-class ResourceSpec(Settings):
-    cpus: float = Field(1, gt=0)
-    gpus: float | None = Field(None, ge=0)
-
-    @field_validator("gpus")
-    @classmethod
-    def _whole_above_one(cls, gpus: float | None) -> float | None:
-        if gpus is not None and gpus > 1 and not gpus.is_integer():
-            raise ValueError(f"above 1 it must be a whole number, not {gpus}")
-        return gpus
 
 
 class StageSpec(Settings):
     name: str = Field(min_length=1)
-    workload: Program
+    workload: FunctionOrCommand
     uses: list[str] | None = Field(
         default=None, description="The keys of `config` that it sees; all by default."
     )
@@ -118,7 +106,7 @@ class StudySpec(Settings):
 
     name: str = Field(min_length=1, max_length=80, description="By default the file's name.")
     description: str = ""
-    workload: Program | None = Field(
+    workload: FunctionOrCommand | None = Field(
         None, description="`sequences`, `integration`, `file.py:function`, or a command as a list."
     )
     stages: list[StageSpec] = Field([], description="Several steps, in place of `workload`.")
@@ -141,7 +129,10 @@ class StudySpec(Settings):
     primary: list[str] = Field([], description="The metrics that verdicts are about.")
     metrics: dict[str, Direction] = Field({}, description="Whether less or more of each is better.")
     published: dict[str, dict[str, float]] = Field({}, description="Figures to show, by label and metric.")
-    inputs: list[str | VersionedInput] = Field([], description="Data files and folders.")
+    inputs: list[str | VersionedInput] = Field(
+        [], description="Data to ship, and data whose reading can't be seen."
+    )
+    shared: list[str] = Field([], description="Folders that all runs may write to, such as a download cache.")
     packages: list[str] = Field([], description="Requirements that Ray installs for the workers.")
     resources: ResourceSpec | None = Field(None, description="For one run; chosen when absent.")
 

@@ -6,11 +6,11 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from studies.spec.model import StudySpec
-from studies.workloads import BUILT_IN, built_in
+from studies.workloads import registered, registry
 
 
 def study_schema() -> dict[str, Any]:
-    settings = {name: built_in(name).settings for name in BUILT_IN}
+    settings = {name: model for name in registry() if (model := registered(name).settings)}
     models: list[type[BaseModel]] = [StudySpec, *settings.values()]
     references, schema = models_json_schema([(model, "validation") for model in models])
     study = schema["$defs"].pop("StudySpec")

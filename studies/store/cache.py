@@ -17,7 +17,7 @@ KEPT_SECONDS = 3 * 24 * 3600
 
 
 def cached_copy(files: Files, record: Record) -> Path:
-    cache = _private_folder()
+    cache = private_folder()
     target = cache / f"{record.run_id}.{record.attempt}"
     with _locked(cache, record.run_id):
         if not _is_whole(target, record):
@@ -32,7 +32,7 @@ def cached_copy(files: Files, record: Record) -> Path:
     return target
 
 
-def _private_folder() -> Path:
+def private_folder() -> Path:
     """Anyone can make a folder of this name first, and could then swap the files in it."""
     folder = Path(tempfile.gettempdir()) / f"ablata-cache-{os.getuid()}"
     folder.mkdir(mode=0o700, exist_ok=True)

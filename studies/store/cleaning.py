@@ -2,14 +2,15 @@
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from studies.store import presence
 from studies.store.files import DamagedFileError
 from studies.store.index import Index
+from studies.store.manifest import Manifest
 from studies.store.running import read_running
-from studies.store.store import Store, planned_runs
+from studies.store.store import Store
 
 NO_STUDY = "runs of no stored study"
 LEFTOVERS = "failed or interrupted attempts at runs that have finished since"
@@ -25,8 +26,8 @@ class Waste:
     size: int = 0
 
 
-def find_waste(store: Store) -> dict[str, Waste] | None:
-    """By run. None while a driver may use any run."""
+def find_waste(store: Store, asked_for: Collection[str] = ()) -> dict[str, Waste] | None:
+    """By run. None while a driver may use any run. `asked_for` are runs that studies' files ask for."""
     files = store.disk
     # Listed before anyone's claims are read, so that all that is listed was claimed by then.
     listed = {folder: files.list(folder) for folder in ("results", "runs", "unfinished")}
@@ -35,7 +36,8 @@ def find_waste(store: Store) -> dict[str, Waste] | None:
         return None
     in_use |= read_running(files).keys()
     index = Index(files)
-    current, earlier = _claims(store, index)
+    current, earlier = _claims(store)
+    current.update(asked_for)
     waste: dict[str, Waste] = {}
     done_attempts = _finished_attempts(index, current, listed["results"])
     for top, entries in listed.items():
@@ -80,22 +82,37 @@ def _attempt_of(top: str, name: str) -> tuple[str, str]:
     return parts[0], "".join(parts[1:2])
 
 
-def _claims(store: Store, index: Index) -> tuple[set[str], dict[str, str]]:
-    """The runs that the studies' last versions use, and a study's name for each run of an earlier version."""
-    current, earlier = set(), {}
+def _claims(store: Store) -> tuple[set[str], dict[str, str]]:
+    """The runs to keep, and a study's name for each run of an earlier version.
+
+    Of each file that has gone by a study's name, the last version counts, and the last without `--set`.
+    """
+    current: set[str] = set()
+    earlier: dict[str, str] = {}
     for name in store.studies():
-        runs = planned_runs(store.study(name)[1])
-        current |= {run.run_id for run in runs}
-        recipes = {run.recipe for run in runs}
-        for path in store.manifest_paths(name)[:-1]:
-            with contextlib.suppress(FileNotFoundError, DamagedFileError):
-                for run in planned_runs(store.study_at(path)[1]):
-                    earlier[run.run_id] = name
-                    # After a late import, the current run's id is derived from this one's record.
-                    result = index.results.get(run.run_id)
-                    if result is not None and result.record.late_sources and run.recipe in recipes:
-                        current.add(run.run_id)
+        store.study(name)  # Refuses where the last version is damaged.
+        seen = set()
+        for manifest, runs in _versions(store, name):
+            if (manifest.file, False) in seen or (manifest.file, manifest.is_changed) in seen:
+                earlier |= dict.fromkeys(runs, name)
+            else:
+                current.update(runs)
+            seen.add((manifest.file, manifest.is_changed))
     return current, earlier
+
+
+def study_files(store: Store) -> set[str]:
+    return {
+        manifest.file for name in store.studies() for manifest, _ in _versions(store, name) if manifest.file
+    }
+
+
+def _versions(store: Store, name: str) -> Iterator[tuple[Manifest, list[str]]]:
+    """With their runs, the newest first."""
+    for path in reversed(store.manifest_paths(name)):
+        with contextlib.suppress(FileNotFoundError, DamagedFileError):
+            manifest, runs = store.study_at(path)
+            yield manifest, runs["run_id"].to_pylist()
 
 
 def _finished_attempts(index: Index, run_ids: set[str], markers: Collection[str]) -> dict[str, set[str]]:
@@ -104,13 +121,8 @@ def _finished_attempts(index: Index, run_ids: set[str], markers: Collection[str]
     for name in markers:
         run_id, attempt = _attempt_of("results", name)
         result = index.results.get(run_id)
-        if (
-            run_id in run_ids
-            and result
-            and result.record.status == "done"
-            and attempt >= result.record.attempt
-        ):
-            attempts[run_id] |= {attempt, result.record.attempt}
+        if run_id in run_ids and result and result.status == "done" and attempt >= result.attempt:
+            attempts[run_id] |= {attempt, result.attempt}
     return attempts
 
 

@@ -9,7 +9,6 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
@@ -17,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from studies.store.files import DamagedFileError, Files, parquet_bytes, parquet_file, stamp
-from studies.store.records import CURVES, Record, preferred, read_curves, read_marker, read_metrics
+from studies.store.records import CURVES, Record, preferred, read_curves, read_marker, with_metrics
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +40,6 @@ SEGMENT = pa.schema(
 )
 
 
-@dataclass(frozen=True)
-class Result:
-    record: Record
-    metrics: dict[str, float]
-    segment: str | None = None
-
-
 class Index:
     """A snapshot of the results of some runs, or of all."""
 
@@ -66,16 +58,15 @@ class Index:
         loose = []
         for marker in markers:
             try:
-                record = read_marker(files, marker)
-                loose.append(Result(record, read_metrics(files, record)))
+                loose.append(with_metrics(files, read_marker(files, marker)))
             except DamagedFileError as error:
                 self._note_damage(marker, error)
         self.table = _one_for_each_run(pa.concat_tables([*parts, _in_segment(_table_of(loose), None)]))
         """The snapshot as `SEGMENT` rows, each with its `segment`. Changes to `results` don't reach it."""
 
     @cached_property
-    def results(self) -> dict[str, Result]:
-        return {result.record.run_id: result for result in _results_of(self.table)}
+    def results(self) -> dict[str, Record]:
+        return {record.run_id: record for record in _records_of(self.table)}
 
     def _take_from_segment(self, segment: str, markers: dict[str, int]) -> pa.Table:
         """The segment's rows for some of `markers`, which are removed from there."""
@@ -105,10 +96,10 @@ class Index:
         """Drop the results with a file that is missing or cut short, without reading any."""
         present = self.files.list("runs", any_name=True) if self.results else {}
         for run_id, result in list(self.results.items()):
-            for name, checksum in result.record.files.items():
-                entry = present.get(f"{run_id}/{result.record.attempt}/{name}")
+            for name, checksum in result.files.items():
+                entry = present.get(f"{run_id}/{result.attempt}/{name}")
                 if entry is None or entry.size != checksum.size:
-                    self._note_damage(result.record.marker, f"{result.record.folder}/{name} is incomplete")
+                    self._note_damage(result.marker, f"{result.folder}/{name} is incomplete")
                     del self.results[run_id]
                     break
 
@@ -121,20 +112,21 @@ class Index:
             if table is not None:
                 parts.append(_rows_of(table, own["run_id"].combine_chunks()))
                 continue
-            for result in _results_of(own):
+            for result in _records_of(own):
                 try:
-                    loose.append(read_curves(self.files, result.record))
+                    loose.append(read_curves(self.files, result))
                 except DamagedFileError as error:
-                    self._note_damage(result.record.marker, error)
+                    self._note_damage(result.marker, error)
         parts.append(pa.concat_tables(loose).combine_chunks().cast(COMPACT_CURVES))
         return pa.concat_tables(parts)
 
     def compact(self, merge: bool = False) -> None:
         """Put the results that no segment holds into a new one. A merge needs the index of all runs."""
-        results = [result for result in self.results.values() if merge or result.segment is None]
-        segments = pa.array([result.segment for result in results], pa.string())
+        held = dict(zip(self.table["marker"].to_pylist(), self.table["segment"].to_pylist(), strict=True))
+        results = [result for result in self.results.values() if merge or held.get(result.marker) is None]
+        segments = pa.array([held.get(result.marker) for result in results], pa.string())
         curves = self.curves(_table_of(results).append_column("segment", segments))
-        results = [result for result in results if result.record.marker not in self.damaged]
+        results = [result for result in results if result.marker not in self.damaged]
         if results:
             name = f"compacted/{stamp()}"
             self.files.write(f"{name}.curves.parquet", parquet_bytes(curves))
@@ -144,20 +136,21 @@ class Index:
                 self.files.delete(f"compacted/{segment}.{part}.parquet")
 
 
-def _table_of(results: Sequence[Result]) -> pa.Table:
+def _table_of(results: Sequence[Record]) -> pa.Table:
     rows = [
-        {name: getattr(result.record, name) for name in (*STATES.names, "marker")}
-        | {"versions": json.dumps(result.record.versions), "record": result.record.model_dump_json()}
+        {name: getattr(result, name) for name in (*STATES.names, "marker")}
+        | {"versions": json.dumps(result.versions), "record": result.text}
         | {"metrics": list(result.metrics), "values": list(result.metrics.values())}
         for result in results
     ]
     return pa.Table.from_pylist(rows, SEGMENT)
 
 
-def _results_of(table: pa.Table) -> Iterator[Result]:
-    columns = (table[name].to_pylist() for name in ("record", "metrics", "values", "segment"))
-    for text, names, values, segment in zip(*columns, strict=True):
-        yield Result(Record.model_validate_json(text), dict(zip(names, values, strict=True)), segment)
+def _records_of(table: pa.Table) -> Iterator[Record]:
+    columns = (table[name].to_pylist() for name in ("record", "metrics", "values"))
+    for text, names, values in zip(*columns, strict=True):
+        metrics = dict(zip(names, values, strict=True))
+        yield Record.model_validate_json(text).model_copy(update={"metrics": metrics})
 
 
 def _in_segment(table: pa.Table, segment: str | None) -> pa.Table:
@@ -168,8 +161,8 @@ def _one_for_each_run(table: pa.Table) -> pa.Table:
     counts = pc.value_counts(table["run_id"])
     repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
     attempts = defaultdict(list)
-    for result in _results_of(table.filter(pc.is_in(table["run_id"], repeated))):
-        attempts[result.record.run_id].append(result.record)
+    for result in _records_of(table.filter(pc.is_in(table["run_id"], repeated))):
+        attempts[result.run_id].append(result)
     beaten = [one.marker for each in attempts.values() for one in each if one is not preferred(each)]
     return table.filter(pc.invert(pc.is_in(table["marker"], pa.array(beaten, pa.string()))))
 

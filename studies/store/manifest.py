@@ -6,6 +6,9 @@ from pydantic import BaseModel
 
 from core.workload import Direction
 
+Status = Literal["pending", "running", "done", "pruned", "failed"]
+"""Of a run in a study, and of a trial."""
+
 
 class Arm(BaseModel, frozen=True):
     """One configuration."""
@@ -36,7 +39,9 @@ class Trial(BaseModel, frozen=True):
     params: dict[str, Any]
     sampler_notes: dict[str, Any] = {}
     """What Optuna's sampler attached to the trial, such as its generation."""
-    state: Literal["running", "done", "pruned", "failed"] = "running"
+    reads: list[str] | None = None
+    """What the runs had read whose results came in since the last suggestion. None from Ablata 0.1."""
+    state: Status = "running"
     values: list[float] | None = None
     """Each objective's mean over the seeds."""
     rungs: dict[int, float] = {}
@@ -47,8 +52,7 @@ class SearchRecord(BaseModel, frozen=True):
     key: str
     """Names the folder of its suggestions."""
     recipe: str
-    """What the key would be without the source code."""
-    source: str
+    """A hash of the question that it asks."""
     trials: list[Trial]
 
 
@@ -67,8 +71,12 @@ class Manifest(BaseModel, frozen=True):
     """ISO 8601, in UTC."""
     spec: dict[str, Any]
     """The study file's content, after `--set`."""
+    file: str | None = None
+    """The study file's full path, on the machine where it was written."""
+    is_changed: bool = False
+    """By `--set`."""
     workload: str
-    """A built-in workload's name, or the user's functions."""
+    """A registered workload's name, or the user's functions."""
     design: Literal["leave_one_out", "only_one", "factorial"] | None = None
     components: list[str] = []
     grid: dict[str, list[Any]] = {}
@@ -76,11 +84,11 @@ class Manifest(BaseModel, frozen=True):
     baseline: str
     primary: list[str] = []
     directions: dict[str, Direction] = {}
-    """As the study declares them. `studies.workloads.direction` adds those of built-in metrics."""
+    """As the study declares them. A registered workload knows its own."""
     published: dict[str, dict[str, float]] = {}
     """Figures from elsewhere, by row label and metric."""
     accepted_stale: dict[str, str] = {}
-    """Runs kept at the user's request although their source has changed, by the id that they stand in for."""
+    """Runs kept at the user's request although what they read has changed, each with the first change."""
     searches: dict[str, SearchRecord] = {}
     """By the arm that is searched."""
     provenance: Provenance = Provenance()

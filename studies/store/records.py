@@ -6,13 +6,14 @@ unfinished/ID/STAMP/...           the same files, for a checkpoint or a pause
 unfinished/ID/STAMP.json          its marker
 """
 
+import contextlib
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from studies.store.files import Checksum, DamagedFileError, Files, parquet_bytes, parquet_file, stamp
 
@@ -24,7 +25,9 @@ CURVES = METRICS.insert(1, pa.field("step", pa.int64()))
 SAVED = "files/"
 
 
-class Record(BaseModel, frozen=True):
+class Record(BaseModel, frozen=True, extra="allow"):
+    """Fields that it doesn't know stay in it, since a copy in a segment is checked by its size."""
+
     run_id: str
     status: Literal["done", "failed", "checkpoint", "paused"]
     """A run that pauses without a checkpoint keeps its curves, but can't go on from there."""
@@ -34,9 +37,23 @@ class Record(BaseModel, frozen=True):
     device: str | None = None
     node: str | None = None
     versions: dict[str, str] = {}
-    late_sources: dict[str, str] = {}
-    """Digests, by path, of the user's modules that the run imported in ways that planning can't see."""
+    """Of the libraries that it imported, and what else a table shouldn't mix."""
+    recipe: str | None = None
+    """What it was asked to compute. Results of one recipe differ only in what they read."""
+    reads: list[str] | None = None
+    """Ids of all that it read: itself, before its checkpoint, and in the runs that it needs.
+
+    None for a run of Ablata 0.1, which didn't record that.
+    """
+    written: dict[str, str] = {}
+    """The saved files that come from its working folder, each with its path from there."""
     files: dict[str, Checksum] = {}
+    metrics: dict[str, float] = Field(default={}, exclude=True)
+    """From `metrics.parquet`, where the record comes from a worker or the index."""
+
+    @property
+    def text(self) -> str:
+        return self.model_dump_json(exclude_unset=True)
 
     @property
     def has_ended(self) -> bool:
@@ -72,13 +89,13 @@ def curve_table(run_id: str, points: Sequence[Point]) -> pa.Table:
 def write_record(
     files: Files,
     record: Record,
-    metrics: Mapping[str, float] | None = None,
     points: Sequence[Point] = (),
-    folder: Path | None = None,
+    saved: Mapping[str, Path] | None = None,
     output: Path | None = None,
 ) -> Record:
-    record = record.model_copy(update={"attempt": stamp()})
-    tables, uploads = {}, {}
+    """`saved` are the run's files, by the name that they get."""
+    record, metrics = record.model_copy(update={"attempt": stamp()}), record.metrics
+    tables, uploads = {}, {SAVED + name: path for name, path in sorted((saved or {}).items())}
     if metrics:
         columns = [[record.run_id] * len(metrics), list(metrics), list(metrics.values())]
         tables["metrics.parquet"] = pa.table(columns, schema=METRICS)
@@ -86,14 +103,15 @@ def write_record(
         tables["curves.parquet"] = curve_table(record.run_id, points)
     if output is not None and output.stat().st_size:
         uploads["output.log"] = output
-    if folder is not None:
-        for path in sorted(folder.rglob("*")):
-            if path.is_file():
-                uploads[SAVED + path.relative_to(folder).as_posix()] = path
-    sums = {name: files.write(f"{record.folder}/{name}", parquet_bytes(t)) for name, t in tables.items()}
-    sums |= {name: files.upload(path, f"{record.folder}/{name}") for name, path in uploads.items()}
+    try:
+        sums = {name: files.write(f"{record.folder}/{name}", parquet_bytes(t)) for name, t in tables.items()}
+        sums |= {name: files.upload(path, f"{record.folder}/{name}") for name, path in uploads.items()}
+    except OSError:
+        with contextlib.suppress(OSError):
+            files.delete_folder(record.folder)  # On a full disk, the next try needs the room.
+        raise
     record = record.model_copy(update={"files": sums})
-    files.write(record.marker, record.model_dump_json().encode())
+    files.write(record.marker, record.text.encode())
     return record
 
 
@@ -112,11 +130,12 @@ def read_file(files: Files, record: Record, name: str) -> bytes:
     return sink.getvalue()
 
 
-def read_metrics(files: Files, record: Record) -> dict[str, float]:
-    if data := read_file(files, record, "metrics.parquet"):
-        table = parquet_file(data).read(use_threads=False)
-        return dict(zip(table["metric"].to_pylist(), table["value"].to_pylist(), strict=True))
-    return {}
+def with_metrics(files: Files, record: Record) -> Record:
+    if not (data := read_file(files, record, "metrics.parquet")):
+        return record
+    table = parquet_file(data).read(use_threads=False)
+    metrics = dict(zip(table["metric"].to_pylist(), table["value"].to_pylist(), strict=True))
+    return record.model_copy(update={"metrics": metrics})
 
 
 def read_curves(files: Files, record: Record) -> pa.Table:

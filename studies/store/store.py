@@ -40,9 +40,9 @@ class PlannedRun(NamedTuple):
     pruned: bool = False
     config: str = "{}"
     recipe: str = ""
-    """The run's id, had all source code been left out of it."""
+    """A hash of its workload, stage, settings, seed, declared data, packages, and its needs' recipes."""
     origins: str = "{}"
-    """JSON: digests of the source and data files behind the run, and its packages."""
+    """JSON: digests of the run's declared data, and its packages."""
 
 
 PLAN = pa.schema(

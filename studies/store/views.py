@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from studies.store.files import DamagedFileError
 from studies.store.index import COMPACT_CURVES, STATES, Index
 from studies.store.manifest import Manifest
+from studies.store.naming import Reported, shown_names
 from studies.store.records import METRICS, read_curves
 from studies.store.running import Running, read_running
 from studies.store.store import PLAN, Store
@@ -42,20 +44,20 @@ CREATE VIEW curves AS
 SELECT study, arm, stage, seed, run_id, step,
        CASE WHEN prefix = '' THEN metric ELSE prefix || metric END AS metric, value
 FROM _curves JOIN _plan USING (run_id) WHERE kind = 'train';
-
--- An earlier stage's metric goes by the stage's name where another stage has the same one, or may yet.
-CREATE VIEW scores AS
-WITH shared AS (
-    SELECT study, metric FROM metrics GROUP BY ALL HAVING min(stage) <> max(stage)
-), ended AS (
-    SELECT DISTINCT study FROM _values WHERE final AND kind = 'train'
-)
-SELECT study, arm, seed,
-       CASE WHEN final OR (shared.metric IS NULL AND (prefix <> '' OR ended.study IS NOT NULL))
-            THEN _values.metric ELSE stage || '/' || _values.metric END AS metric,
-       value
-FROM _values LEFT JOIN shared USING (study, metric) LEFT JOIN ended USING (study) WHERE kind = 'train';
 """
+SCORES = """
+CREATE VIEW scores AS
+SELECT study, arm, seed, shown AS metric, value
+FROM _plan JOIN _metrics USING (run_id) JOIN _names USING (study, stage, prefix, final, metric)
+WHERE kind = 'train' AND NOT pruned
+"""
+REPORTED = """
+SELECT DISTINCT study, stage, prefix, final, metric FROM _plan JOIN _metrics USING (run_id)
+WHERE kind = 'train' AND NOT pruned
+"""
+NAMES = pa.schema(
+    (name, pa.bool_() if name == "final" else pa.string()) for name in ("study", *Reported._fields, "shown")
+)
 
 
 def connect(
@@ -84,11 +86,25 @@ def connect(
     for name, table in tables.items():
         database.register(name, table)
     database.execute(VIEWS)
+    database.register("_names", _names(database))
+    database.execute(SCORES)
     for number, (manifest, _) in enumerate(loaded.values()):
         if sql is None or _may_name(sql, manifest.name):
             _create_wide_view(database, manifest, f"_arms_{number}")
     database.execute("SET lock_configuration = true")
     return database
+
+
+def _names(database: duckdb.DuckDBPyConnection) -> pa.Table:
+    reported = defaultdict(list)
+    for study, *fields in database.execute(REPORTED).fetchall():
+        reported[study].append(Reported(*fields))
+    rows = [
+        {"study": study, **one._asdict(), "shown": shown}
+        for study, metrics in reported.items()
+        for one, shown in shown_names(metrics).items()
+    ]
+    return pa.Table.from_pylist(rows, NAMES)
 
 
 def _with_study(plan: pa.Table, name: str) -> pa.Table:

@@ -64,7 +64,7 @@ def test_no_token_or_key_reaches_the_store_the_log_or_the_jobs_settings(bed, und
     files = Store(store).disk
     settings = bed.job(job).dashboard.ask("GET", f"jobs/{job}").content
     seen = b"".join([log.encode(), settings, *map(files.read, files.list(""))])
-    assert b"studies.shipping" in settings
+    assert b"studies.cli.job" in settings
     assert not any(secret.encode() in seen for secret in (bed.cluster.token, *bed.s3.keys.values()))
 
 

@@ -27,8 +27,8 @@ def _walk(config: dict[str, Any], run: Any, position: float, drift: float) -> di
     with (ledger / "starts").open("a") as file:
         print(json.dumps(start | {"gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}), file=file)
     for step in range(state["step"] + 1, config["steps"] + 1):
-        # The pace is no setting, so that it stays out of the run's identity.
-        time.sleep(float((ledger / "pace").read_text()))
+        # The pace is a file's size in milliseconds, since a setting or a file's content would be an input.
+        time.sleep((ledger / "pace").stat().st_size / 1000)
         draw = random.Random(f"{run.seed} {step} {state['position']} {config.get('task')}")
         state = {"step": step, "position": state["position"] + drift + draw.gauss()}
         run.log(step, loss=abs(state["position"]))

@@ -28,7 +28,7 @@ def ordered_map(
         finally:
             gc.set_threshold(*thresholds)
         return
-    # A Ray worker has threads, so forking it isn't safe.
+    # The caller may have threads, so forking it isn't safe.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_start_worker)
     pending: deque[Future[Result]] = deque()
     try:

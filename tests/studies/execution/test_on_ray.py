@@ -20,7 +20,7 @@ def processes_of(lab):
     found = []
     for process in psutil.process_iter():
         try:
-            if process.environ().get("LAB_CALLS") == lab.environment["LAB_CALLS"]:
+            if process.environ().get("ABLATA_LAB_CALLS") == lab.environment["ABLATA_LAB_CALLS"]:
                 found.append(process)
         except psutil.Error:
             continue
@@ -37,8 +37,14 @@ def kill_driver(lab, driver):
 
 
 FAN_OUT = """
-import os, time
+import os, time, psutil
 from lab_notes import note
+
+def first_time(name):
+    with open(os.environ["ABLATA_LAB_CALLS"] + name, "a") as file:
+        is_first = not file.tell()
+        file.write(".")
+    return is_first
 
 def root(config, run):
     time.sleep(1)
@@ -46,11 +52,10 @@ def root(config, run):
 def leaf(config, run):
     if config["leaf"] == 3:
         raise ValueError("three")
-    if config["leaf"] == 5 and not os.path.exists("crashed"):
-        open("crashed", "w").close()
-        os._exit(1)
-    if config["leaf"] == 9 and not os.path.exists("evicted"):
-        open("evicted", "w").close()
+    if config["leaf"] == 5 and first_time("crashed"):
+        psutil.Process().parent().parent().kill()
+        time.sleep(60)
+    if config["leaf"] == 9 and first_time("evicted"):
         os.kill(os.getpid(), 15)
     began = time.time()
     time.sleep(0.5)
@@ -108,9 +113,7 @@ def test_a_search_that_is_killed_three_times_ends_with_its_trials_and_can_be_ext
         kill_driver(lab, driver)
         assert finished.isdisjoint(lab.calls())
         plan = lab.session().plan
-        done = {
-            json.dumps([json.loads(t.config), t.seed]) for t in plan.tasks.values() if plan.done(t.run_id)
-        }
+        done = {json.dumps([t.stage.config, t.seed]) for t in plan.tasks.values() if plan.done(t.run_id)}
         assert done > finished
         finished = done
     lab.ablata("run", "study.yaml")

@@ -1,7 +1,6 @@
-"""Users' functions, stages and commands, with the worker's code running in this process."""
+"""Users' functions, stages and commands, with this process as their worker."""
 
-import os
-import sys
+from unittest import mock
 
 import pytest
 
@@ -113,7 +112,7 @@ def test_the_traceback_is_the_users_own_and_what_they_print_is_kept(lab):
     lab.study(seeds=1)
     summary = str(lab.run())
     assert 'train.py", line 5, in train' in summary
-    assert "studies/execution" not in summary
+    assert "studies/" not in summary
     assert "hello\nchild\nZeroDivisionError" in lab.ablata("output", "study").out
     assert "default/seed-0/train failed: ZeroDivisionError" in lab.ablata("status", "study").out
 
@@ -176,7 +175,7 @@ def test_a_worker_carries_nothing_from_one_run_into_the_next(lab):
         from lab_notes import note
         def train(config, run):
             note(run.seed, str(torch.get_default_dtype()), torch.get_num_threads(), torch.is_grad_enabled(),
-                 os.getcwd(), os.environ.get("LEAK"), len(sys.path), state.CALLS,
+                 os.path.exists("state.py"), os.environ.get("LEAK"), len(sys.path), state.CALLS,
                  random.random(), np.random.rand(), torch.rand(1).item())
             torch.set_default_dtype(torch.float64); torch.set_num_threads(3); torch.set_grad_enabled(False)
             os.chdir("/"); os.environ["LEAK"] = "1"; sys.path.append("x"); state.CALLS.append(1)
@@ -186,9 +185,7 @@ def test_a_worker_carries_nothing_from_one_run_into_the_next(lab):
     lab.run()
     calls = lab.calls()
     assert list(calls.values()) == [3, 3]
-    assert all(f'"torch.float32", 1, true, "{lab.folder}", null' in call for call in calls)
-    assert "LEAK" not in os.environ
-    assert str(sys.modules["torch"].get_default_dtype()) == "torch.float32"
+    assert all('"torch.float32", 1, true, true, null' in call for call in calls)
 
 
 @pytest.mark.parametrize("file", ["core.py", "core/__init__.py", "cluster.py"])
@@ -201,7 +198,6 @@ def test_a_users_module_may_have_the_name_of_ours(lab, file):
     lab.study()
     assert not lab.run().failed
     assert lab.sql("SELECT DISTINCT v FROM study") == [(7,)]
-    assert not hasattr(sys.modules[name], "VALUE")
 
 
 def test_a_function_in_a_package_can_import_relatively(lab):
@@ -306,7 +302,7 @@ def test_a_command_gets_its_settings_as_arguments_and_no_shell_sees_them(lab):
 def test_a_command_gets_true_as_it_was_written(lab):
     lab.study(workload=["echo", True, 1, 0.5], seeds=1)
     (task,) = lab.session().plan.tasks.values()
-    assert task.program.entry == ("echo", "true", "1", "0.5")
+    assert task.stage.command == ("echo", "true", "1", "0.5")
 
 
 @pytest.mark.parametrize("resources", [{"cpus": 64}, {"gpus": 1}])
@@ -323,9 +319,11 @@ def test_a_run_that_is_stopped_in_its_first_step_may_still_checkpoint(lab, asks,
     lab.write(
         "train.py",
         f"""
+        import os, time
         from lab_notes import note
         def train(config, run):
-            run.stop_requested = True
+            open(os.environ["ABLATA_STOP"], "w").close()
+            time.sleep(1.5)
             for step in range(100):
                 note()
                 run.log(step, loss=1)
@@ -335,6 +333,9 @@ def test_a_run_that_is_stopped_in_its_first_step_may_still_checkpoint(lab, asks,
         """,
     )
     lab.study(seeds=1)
-    lab.run()
+    lab.environment["ABLATA_STOP"] = str(lab.write("results/stopping/driver", ""))
+    (lab.store / "stopping/driver").unlink()
+    with mock.patch("studies.execution.dispatch.stamp", lambda: "driver"):
+        lab.run()
     assert lab.calls() == {"[]": steps}
     assert len(list(lab.store.glob("unfinished/*/*.json"))) == saved

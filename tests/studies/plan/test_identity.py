@@ -1,14 +1,10 @@
 """An equal run is computed once, and a changed one is never served an old result."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
-import core
 from core.errors import InputError
-from studies.plan import programs
-from studies.plan.explaining import explain
 from tests.lab import Lab
 
 TRAIN = """
@@ -32,10 +28,6 @@ def finished(lab):
     return lab
 
 
-def reasons(lab, *changes):
-    return {(verdict.state, verdict.reason) for verdict in explain(lab.session(*changes).plan)}
-
-
 def test_only_new_runs_are_computed(finished):
     assert not finished.session().has_work
     finished.run("seeds=3", "grid.x=[2, 1, 5]")
@@ -57,7 +49,7 @@ def test_equal_arms_share_their_runs(finished):
 
 def test_an_edit_to_an_imported_module_reruns_and_is_named(finished):
     finished.write("helpers/scale.py", "FACTOR = 20")
-    assert reasons(finished) == {("stale", "the source of helpers.scale changed")}
+    assert finished.reasons() == {("stale", "helpers/scale.py changed")}
     assert finished.sql("SELECT sum(loss) FROM study") == [(62,)], "readers go by the manifest"
     assert finished.run().computed == 4
     assert finished.sql("SELECT sum(loss) FROM study") == [(122,)]
@@ -67,11 +59,11 @@ def test_an_edit_to_an_imported_module_reruns_and_is_named(finished):
 
 def test_other_changes_are_named(finished):
     finished.write("unrelated.py", "x = 1")
-    assert reasons(finished) == {("stored", "")}
-    assert reasons(finished, "config.y=1") == {("stale", "y changed from 0 to 1")}
-    assert reasons(finished, "packages=[six]") == {("stale", "the packages changed")}
+    assert finished.reasons() == {("stored", "")}
+    assert finished.reasons("config.y=1") == {("stale", "y changed from 0 to 1")}
+    assert finished.reasons("packages=[six]") == {("stale", "the packages changed")}
     finished.write("data.csv", "2")
-    assert reasons(finished) == {("stale", "the data in data.csv changed")}
+    assert finished.reasons() == {("stale", "the data in data.csv changed")}
 
 
 def test_folders_are_hashed_and_declared_versions_count(finished, monkeypatch):
@@ -79,13 +71,13 @@ def test_folders_are_hashed_and_declared_versions_count(finished, monkeypatch):
     finished.write("images/a/1.txt", "one")
     inputs = "inputs=[images, {uri: 's3://bucket/set', version: %d}]"
     finished.run(inputs % 1)
-    assert reasons(finished, inputs % 2) == {("stale", "the version of s3://bucket/set changed")}
+    assert finished.reasons(inputs % 2) == {("stale", "the version of s3://bucket/set changed")}
     finished.write("images/a/2.txt", "two")
-    assert reasons(finished, inputs % 1) == {("stale", "the data in images changed")}
+    assert finished.reasons(inputs % 1) == {("stale", "the data in images changed")}
 
 
 def test_stale_results_are_kept_only_when_asked_and_until_the_next_edit(finished):
-    finished.write("helpers/scale.py", "FACTOR = 10  # tenfold")
+    finished.write("helpers/scale.py", "FACTOR = 5 + 5")
     assert finished.run("seeds=3", accept_stale=True).computed == 2
     assert len(finished.session().plan.store.manifest("study").accepted_stale) == 4
     assert not finished.session("seeds=3").has_work
@@ -113,38 +105,23 @@ def test_a_module_that_is_imported_by_name_counts_too(tmp_path, place):
     lab.run()
     assert not lab.session().has_work
     lab.write(f"{place}/{name}.py", "VALUE = 22")
-    assert reasons(lab) == {("stale", f"the source of {place}/{name}.py changed")}
+    assert lab.reasons() == {("stale", f"{place}/{name}.py changed")}
 
 
-def test_edits_after_planning_do_not_reach_the_run(finished):
-    session = finished.session("seeds=[9]")
-    finished.write("helpers/scale.py", "FACTOR = 1000")
-    finished.session = lambda *changes, accept_stale: session
-    finished.run()
+def test_edits_while_a_study_runs_do_not_reach_it(finished):
+    summary = finished.run(
+        "seeds=[9]", before_each=lambda _: finished.write("helpers/scale.py", "FACTOR = 1000")
+    )
+    assert not summary.failed
     assert finished.sql("SELECT max(loss) FROM study") == [(29,)]
+    assert finished.reasons("seeds=[9]") == {("stale", "helpers/scale.py changed")}
 
 
-def test_data_that_changes_after_planning_fails_the_run(finished):
-    session = finished.session("seeds=[9]")
-    finished.write("data.csv", "changed")
-    finished.session = lambda *changes, accept_stale: session
-    assert all("changed while the study was running" in error for error in finished.run().failed.values())
-    assert not finished.calls()
-
-
-def test_a_built_in_stage_depends_on_all_the_project_code_that_it_imports(lab, tmp_path, monkeypatch):
-    shutil.copytree(Path(core.__file__).parent, tmp_path / "copy/core")
-    monkeypatch.setattr(programs.core, "__file__", str(tmp_path / "copy/core/__init__.py"))
-    lab.write("study.yaml", "extends: quickstart")
-
-    def ids(kind):
-        return {task.run_id for task in lab.session().plan.tasks.values() if task.kind == kind}
-
-    training, data = ids("train"), ids("data")
-    with (tmp_path / "copy/core/layers/dropout.py").open("a") as file:
-        file.write("EDITED = True\n")
-    assert ids("train").isdisjoint(training)
-    assert ids("data") == data
+def test_declared_data_that_changes_after_planning_fails_the_run(finished):
+    finished.write("train.py", "def train(config, run): return {'v': int(open('data.csv').read())}")
+    summary = finished.run(before_each=lambda _: finished.write("data.csv", "2"))
+    assert set(summary.failed.values()) == {"data.csv changed while the study was running; run it again"}
+    assert finished.sql("SELECT count(*) FROM metrics") == [(0,)]
 
 
 @pytest.mark.parametrize(
@@ -178,16 +155,26 @@ def test_bad_built_in_settings_are_refused_while_planning(lab, change, message):
         lab.session(change)
 
 
-@pytest.mark.parametrize("word", ["{FULL}/tools/fit.py", "tools/{which}.py", "--script=tools/fit.py"])
+@pytest.mark.parametrize("words", [["{FULL}/tools/fit.py"], ["tools/{which}.py"], ["-m", "tools.fit"]])
 @pytest.mark.parametrize("edited", ["tools/fit.py", "tools/helper.py"])
-def test_a_commands_script_counts_however_it_is_named(lab, word, edited):
-    lab.write("tools/fit.py", "import helper")
+def test_a_commands_script_counts_however_it_is_named(lab, words, edited):
+    lab.write("tools/fit.py", "import sys; sys.path.append('tools'); import helper")
     lab.write("tools/helper.py", "")
-    command = ["python", word.replace("{FULL}", str(lab.folder))]
-    lab.study(workload=command, config={"which": "fit"})
-    before = set(lab.session().plan.tasks)
-    lab.write(edited, "import helper  # Edited.")
-    assert before.isdisjoint(lab.session().plan.tasks)
+    command = ["python", *(word.replace("{FULL}", str(lab.folder)) for word in words)]
+    lab.study(workload=command, config={"which": "fit"}, seeds=1)
+    assert not lab.run().failed
+    assert not lab.session().has_work
+    lab.write(edited, "EDITED = True")
+    assert lab.session().has_work
+
+
+def test_two_scripts_of_one_name_are_two_workloads(lab):
+    for folder, value in (("a", 1), ("b", 2)):
+        lab.write(f"{folder}/train.py", f"def train(config, run): return {{'v': {value}}}")
+    for folder, value in (("a", 1), ("b", 2)):
+        lab.study(workload=f"{folder}/train.py:train", seeds=1)
+        lab.run()
+        assert lab.sql("SELECT v FROM study") == [(value,)]
 
 
 def test_a_name_that_differs_from_a_stored_one_only_in_case_is_refused(lab):

@@ -132,7 +132,7 @@ def test_an_objective_that_is_never_reported_stops_the_study(lab):
 def test_changed_code_starts_a_new_search_unless_it_is_accepted(lab):
     searching(lab, trials=3)
     lab.run()
-    lab.write("train.py", BOWL + "# harmless")
+    lab.write("train.py", BOWL + "HARMLESS = True")
     assert not lab.session().searches[0].trials
     assert lab.run(accept_stale=True).computed == 0
     assert not lab.session().has_work

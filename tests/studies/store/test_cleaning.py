@@ -23,7 +23,8 @@ def narrowed(lab):
     lab.write("train.py", TRAIN)
     lab.study(grid={"x": [1, 2, 3]})
     lab.run()
-    lab.run("grid.x=[1]")
+    lab.study(grid={"x": [1]})
+    lab.run()
     lab.run("name=other", "grid.x=[2]")
     lab.calls()
     return lab
@@ -55,7 +56,7 @@ def test_it_removes_only_what_no_study_uses(narrowed):
         ("study", 2),
     ]
     assert "Nothing to remove." in clean(narrowed).stdout
-    narrowed.run()
+    narrowed.run("grid.x=[1, 2, 3]")
     assert narrowed.calls() == {json.dumps([{"x": 3}, seed]): 1 for seed in (0, 1)}
 
 
@@ -63,16 +64,17 @@ def test_it_removes_only_what_no_study_uses(narrowed):
 def test_it_spares_what_a_driver_has_claimed_since_the_question(narrowed, searching):
     store = Store(narrowed.store)
     agreed = cleaning.find_waste(store).keys()
-    with presence.driving(store.disk, None if searching else narrowed.session().plan.tasks):
+    with presence.driving(store.disk, None if searching else narrowed.session("grid.x=[1, 2, 3]").plan.tasks):
         assert cleaning.remove(store, agreed) == {}
     assert len(stored_settings(narrowed)) == 3
 
 
 def test_a_run_that_is_cleaned_away_between_planning_and_running_is_computed(narrowed):
-    session = narrowed.session()
+    session = narrowed.session("grid.x=[1, 2, 3]")
     assert not session.has_work
     clean(narrowed, "--yes")
-    with session._claiming():
+    with session._claims:
+        session._claim()
         assert len(session.schedule.open) == 2
 
 

@@ -93,16 +93,18 @@ def test_of_two_finished_attempts_every_reader_picks_the_first(finished):
     store = Store(finished.store)
     for (run_id,) in finished.sql("SELECT run_id FROM runs"):
         first = store.result(run_id)
-        write_record(store.disk, Record(run_id=run_id, status="done"), {"loss": 50}, [(1, "loss", 50)])
+        write_record(
+            store.disk, Record(run_id=run_id, status="done", metrics={"loss": 50}), [(1, "loss", 50)]
+        )
         write_record(store.disk, Record(run_id=run_id, status="failed", error="late"))
-        assert store.result(run_id) == Index(store.disk).results[run_id].record == first
+        assert store.result(run_id).text == Index(store.disk).results[run_id].text == first.text
     assert finished.sql(EVERYTHING) == [(4, 6)]
 
 
 def test_a_worker_does_not_repeat_what_another_driver_has_finished_meanwhile(finished):
     late = finished.session("seeds=3")
     finished.run("seeds=3")
-    finished.session = lambda *changes, accept_stale: late
+    finished.session = lambda *changes: late
     finished.run()
     assert finished.calls() == {"[2]": 1}
     assert finished.sql(EVERYTHING) == [(6, 9)]

@@ -1,5 +1,6 @@
 """Checks a study here, and hands it to a cluster as a job."""
 
+import os
 import re
 import secrets
 import shutil
@@ -13,27 +14,28 @@ from studies.execution.session import Session
 from studies.shipping.bundle import Bundle
 from studies.spec.loading import Study
 from studies.store.files import refuse_keys
-from studies.store.store import Store
+from studies.store.location import DEFAULT_STORE, default_store
+from studies.store.store import FORMAT_FILE, Store
 
 SLURM_FOLDER = ".ablata-jobs"
 
 
-def submit_to_ray(study: Study, store: str, accept_stale: bool, address: str) -> Job:
+def submit_to_ray(study: Study, store: str, flags: list[str], address: str) -> Job:
     """The store is as the cluster sees it. This machine needn't reach it."""
     from cluster.ray_jobs import Dashboard
 
     refuse_keys(store)
     if "://" not in store and not Path(store).is_absolute():
         raise InputError(f"--store must be a URI or the full path of a folder on all nodes, not {store!r}")
-    bundle, dashboard = _checked(study), Dashboard(address)
+    bundle, dashboard = _checked(study, store), Dashboard(address)
     with tempfile.TemporaryDirectory(prefix="ablata-") as folder:
         bundle.write_archive(archive := Path(folder) / "study.zip")
-        return dashboard.submit(_job_name(study), archive, _arguments(store, accept_stale))
+        return dashboard.submit(_job_name(study), archive, _arguments(store, flags))
 
 
-def submit_to_slurm(study: Study, store: str, accept_stale: bool, request: slurm.Request) -> Job:
+def submit_to_slurm(study: Study, store: str, flags: list[str], request: slurm.Request) -> Job:
     """A job may wait for hours, so the store is tried now."""
-    bundle, name = _checked(study), _job_name(study)
+    bundle, name = _checked(study, store), _job_name(study)
     opened = Store(store)
     opened.create()
     try:
@@ -43,15 +45,21 @@ def submit_to_slurm(study: Study, store: str, accept_stale: bool, request: slurm
     folder = Path(SLURM_FOLDER, name).resolve()
     try:
         bundle.write_folder(folder)
-        return slurm.submit(name, folder, [*_arguments(opened.uri, accept_stale), "--slurm"], request)
+        return slurm.submit(name, folder, [*_arguments(opened.uri, flags), "--slurm"], request)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
 
 
-def _checked(study: Study) -> Bundle:
+def _checked(study: Study, store: str) -> Bundle:
+    """A store on this machine may know what the study's runs read."""
     with tempfile.TemporaryDirectory(prefix="ablata-") as empty:
-        return Bundle(Session(study, Store(empty)).plan)
+        near = (
+            path
+            for path in (store, default_store(), DEFAULT_STORE)
+            if os.access(f"{path}/{FORMAT_FILE}", os.R_OK)
+        )
+        return Bundle(Session(study, Store(next(near, empty))).plan)
 
 
 def _job_name(study: Study) -> str:
@@ -60,5 +68,5 @@ def _job_name(study: Study) -> str:
     )
 
 
-def _arguments(store: str, accept_stale: bool) -> list[str]:
-    return ["-m", "studies.shipping", f"--store={store}", *["--accept-stale"] * accept_stale]
+def _arguments(store: str, flags: list[str]) -> list[str]:
+    return ["-m", "studies.cli.job", f"--store={store}", *flags]

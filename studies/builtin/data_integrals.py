@@ -10,8 +10,8 @@ import typer
 
 from core.errors import InputError
 from studies.analysis.formats import Format, write
+from studies.builtin.progress_bar import progress_bar
 from studies.cli.output import FormatOption
-from studies.cli.progress_bar import progress_bar
 
 app = typer.Typer(help="Build, import, inspect and export corpora of integrals.", no_args_is_help=True)
 

@@ -12,12 +12,13 @@ def main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("--store", required=True)
     parser.add_argument("--accept-stale", action="store_true")
+    parser.add_argument("--recompute", action="store_true")
     parser.add_argument("--slurm", action="store_true")
     options = parser.parse_args()
     try:
         if options.slurm:
-            return _on_slurm(options.store, options.accept_stale)
-        return _run(options.store, options.accept_stale, "auto")
+            return _on_slurm(options)
+        return _run(options, "auto")
     except ModuleNotFoundError as error:
         print(
             f"error: the cluster's {sys.executable} lacks {error.name}, which Ablata needs", file=sys.stderr
@@ -29,26 +30,28 @@ def main() -> int:
     return 2
 
 
-def _run(store: str, accept_stale: bool, address: str) -> int:
+def _run(options: argparse.Namespace, address: str) -> int:
     from studies.cli.run import compute
     from studies.execution.session import Session
     from studies.shipping.bundle import ShippedStudy
     from studies.store.store import Store
 
-    return compute(Session(ShippedStudy.read(), Store(store), accept_stale), address)
+    return compute(
+        Session(ShippedStudy.read(), Store(options.store), options.accept_stale, options.recompute), address
+    )
 
 
-def _on_slurm(store: str, accept_stale: bool) -> int:
+def _on_slurm(options: argparse.Namespace) -> int:
     from cluster.allocation import TimeLimit, allocated_cluster
 
-    limit, before, status = TimeLimit(), _saved(store), STOPPED
+    limit, before, status = TimeLimit(), _saved(options.store), STOPPED
     try:
         with allocated_cluster() as address:
-            status = _run(store, accept_stale, address)
+            status = _run(options, address)
     except (KeyboardInterrupt, SystemExit):
         pass  # Told to stop before any run had begun.
     if limit.is_near and status == STOPPED:
-        if _saved(store) <= before:
+        if _saved(options.store) <= before:
             raise InputError("no run ended or checkpointed within the time limit, so the job isn't requeued")
         print("The time limit is near, so the job goes back into the queue.", file=sys.stderr)
         limit.requeue()

@@ -9,9 +9,9 @@ import typer
 
 from core.errors import InputError
 from studies.analysis.formats import Format, write
-from studies.cli import data_integrals
+from studies.builtin import data_integrals
+from studies.builtin.progress_bar import progress_bar
 from studies.cli.output import FormatOption
-from studies.cli.progress_bar import progress_bar
 
 if TYPE_CHECKING:
     from core.sequences.data.makeup import Rows

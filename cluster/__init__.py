@@ -1,1 +1,0 @@
-"""Where work runs. The only package that imports Ray; knows nothing of models or studies."""

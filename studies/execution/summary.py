@@ -1,0 +1,46 @@
+"""What came of one `run`."""
+
+from dataclasses import dataclass
+
+from studies.plan.schedule import Schedule
+
+MOST_CAUSES = 10
+MOST_TRACEBACKS = 2
+
+
+@dataclass(frozen=True)
+class Summary:
+    computed: int
+    reused: int
+    failed: dict[str, str]
+    """Errors, by the run's name."""
+    interrupted: bool
+
+    @classmethod
+    def of(cls, schedule: Schedule, interrupted: bool) -> "Summary":
+        plan = schedule.plan
+        trained = {run.run_id for runs in plan.runs.values() for run in runs if run.kind == "train"}
+        computed = len(trained & schedule.computed)
+        return cls(
+            computed=computed,
+            reused=sum(plan.done(run_id) is not None for run_id in trained) - computed,
+            failed={plan.tasks[run_id].title: error for run_id, error in schedule.failed.items()},
+            interrupted=interrupted,
+        )
+
+    def __str__(self) -> str:
+        """Each distinct error once, and the counts last."""
+        runs_by_cause: dict[str, list[str]] = {}
+        for title, error in self.failed.items():
+            runs_by_cause.setdefault(error.partition("\n")[0], []).append(title)
+        lines = []
+        for number, (cause, titles) in enumerate(list(runs_by_cause.items())[:MOST_CAUSES]):
+            others = f" and {len(titles) - 1} more" if len(titles) > 1 else ""
+            lines.append(
+                f"{titles[0]}{others} failed: {self.failed[titles[0]] if number < MOST_TRACEBACKS else cause}"
+            )
+        counts = f"Runs: {self.computed} computed, {self.reused} already stored"
+        counts += f", {len(self.failed)} failed (`ablata status` lists them)." if self.failed else "."
+        return "\n".join(
+            [*lines, counts + (" Stopped; the same command goes on from here." if self.interrupted else "")]
+        )

@@ -1,0 +1,1 @@
+"""What a run read, and whether that is still as it was."""

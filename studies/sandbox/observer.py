@@ -1,0 +1,265 @@
+"""Turns a run's file access into its reads: what it took in, less what it put out itself.
+
+A *place* is a path as the run sees it. One below `root` stands for the user's file of the same path without
+`root`, and was reached by a relative path.
+"""
+
+import ast
+import os
+import re
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import source_from_cache
+from pathlib import Path
+
+from studies.process.hooks.sitecustomize import is_library
+from studies.reads.contents import UNSTEADY, Contents, Reads
+from studies.reads.digests import Signature, signature
+from studies.reads.meaning import is_code
+from studies.reads.project import HOME, is_package
+
+SYSTEM = ("/proc/", "/sys/", "/dev/", "/run/", "/var/run/", "/System/", "/Library/", "/usr/local/cuda")
+IN_A_PREFIX = (
+    "bin/",
+    "sbin/",
+    "lib/",
+    "lib64/",
+    "libexec/",
+    "include/",
+    "share/",
+    "etc/",
+    "ssl/",
+    "pyvenv.cfg",
+)
+IN_HOME = (
+    ".aws/", ".ssh/", ".netrc", ".gitconfig", ".ray/", ".nv/", ".triton/", ".matplotlib/", ".config/git/",
+    ".config/matplotlib/", ".config/wandb/", ".config/mlflow/", ".cache/fontconfig/", ".cache/matplotlib/",
+    ".cache/pip/", ".cache/torch/kernels/", ".cache/torch_extensions/", ".cache/wandb/",
+    ".cache/huggingface/token",
+)  # fmt: skip
+"""Keys, and tools' caches, which hold nothing that a result depends on."""
+IN_TEMP = ("torchinductor_", "ray/", "ablata-ray-")
+OF_THE_MACHINE = re.compile(
+    r"(ABLATA|RAY|SLURMD?|CUDA_VISIBLE|LC|SSH|XDG)_.*|(OMP|MKL|OPENBLAS)_NUM_THREADS|PYTHON(PATH|UNBUFFERED)"
+    r"|PATH|PWD|OLDPWD|SHLVL|_|TERM|TMPDIR|HOSTNAME|COLUMNS|LINES"
+)
+"""Variables that say where a run is, and not what it computes."""
+NAMED_VARIABLE = re.compile(rb"""\$\{?([A-Za-z_]\w*)|(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)["']""")
+
+
+class Observer:
+    def __init__(self, contents: Contents, root: str) -> None:
+        self.contents, self.project, self.root = contents, contents.project, root
+        self.libraries: set[str] = set()
+        """Files of installed libraries that were loaded."""
+        self.own = f"{root}/.ablata"
+        """Holds each `run.dir` and `run.upstream`, which aren't the user's files."""
+        self.upstream: dict[str, str] = {}
+        """Folders of finished runs, by place."""
+        self._inside = f"{root}/"
+        self._software = _software()
+        self._shared = tuple(f"{self.project.original(folder)}/" for folder in self.project.shared)
+        self._files: dict[str, tuple[Signature, str | None]] = {}
+        """With the digest, where it was taken at once."""
+        self._lookups: dict[tuple[str, str], str | None] = {}
+        self._changed: set[str] = set()
+        self._variables: set[str] = set()
+        self._counts: dict[str, bool] = {}
+        self._names: dict[str, list[str]] = {}
+        self._tops = _with_ancestors({self.project.folder}) | set(self.project.anchors.values())
+
+    def is_inside(self, place: str) -> bool:
+        return place.startswith(self._inside)
+
+    def is_software(self, path: str) -> bool:
+        return f"{path}/".startswith(self._software) or is_library(path) or "/lib/python3" in path
+
+    def on_disk(self, place: str) -> str:
+        if place.startswith(self.own):
+            for top, folder in self.upstream.items():
+                if f"{place}/".startswith(f"{top}/"):
+                    return folder + place[len(top) :]
+        return self.project.original(place[len(self.root) :]) if self.is_inside(place) else place
+
+    def counts(self, place: str) -> bool:
+        if (counts := self._counts.get(place)) is None:
+            folder = f"{place}/"
+            is_ours = folder.startswith(f"{self.own}/") or "/.git/" in folder
+            is_scratch = place.startswith(self.root.rpartition("/")[0])
+            counts = not is_ours and (self.is_inside(place) or not (is_scratch or self.is_software(place)))
+            self._counts[place] = counts
+        return counts
+
+    def read(self, place: str, info: os.stat_result | None = None, by_import: bool = False) -> None:
+        """`info` is of the user's file. Without it, the place is one outside."""
+        if place in self._files and self._files[place][1] is None:
+            return
+        if not self.counts(place):
+            if place.endswith((".py", ".pyc", ".so")):
+                self.libraries.add(place)
+            return
+        if "/__pycache__/" in place:
+            with suppress(ValueError):
+                self.read(source_from_cache(place))
+            return
+        path = self.on_disk(place)
+        try:
+            info = info or os.stat(path)
+        except OSError:
+            self.look_up("exists", place)
+            return
+        if not stat.S_ISREG(info.st_mode):
+            return
+        is_own = place in self._changed and not self.is_inside(place)
+        if is_own and not place.startswith(self._shared):
+            return
+        digest = None
+        if is_code(place, info.st_size):
+            # Code is read whole and at once, so an edit while the run goes on doesn't reach it.
+            digest = self.contents.hasher.of(path, info).meaning
+            if not by_import and place not in self._files and place.endswith((".py", "sh")):
+                self.scan(Path(path).read_bytes())
+        first = self._files.setdefault(place, (signature(info), digest))
+        if first[1] != digest:
+            self._files[place] = first[0], UNSTEADY
+
+    def scan(self, script: bytes) -> None:
+        """For a shell, or a Python without our hooks, every variable that the text names counts."""
+        self._variables.update((a or b).decode() for a, b in NAMED_VARIABLE.findall(script))
+
+    def look_up(self, kind: str, place: str) -> None:
+        """`kind` is `exists`, `list` or `link`."""
+        if (kind, place) not in self._lookups and self.counts(place) and "/__pycache__" not in place:
+            # Outside, another run may be making the file, so what counts is whether it is there in the end.
+            at_once = kind != "exists" or self.is_inside(place)
+            self._lookups[kind, place] = (
+                getattr(self.contents, kind)(self.on_disk(place)) if at_once else None
+            )
+
+    def change(self, place: str) -> None:
+        self._changed.add(place)
+
+    def has_changed(self, place: str) -> bool:
+        return place in self._changed
+
+    def take_notes(self, notes: Path) -> list[tuple[str, str]]:
+        """What the hooks in the run's Pythons have written. Gives the notes on file access."""
+        others, sought = [], dict[str, set[str]]()
+        for line in notes.read_text().split("\n")[:-1]:
+            kind, name, *more = ast.literal_eval(line)
+            if kind == "env":
+                self._variables.add(name)
+            elif kind == "module":
+                sought.setdefault(os.path.normpath(name), set()).update(more)
+            else:
+                others.append((kind, name))
+        self._lookups = {key: value for key, value in self._lookups.items() if ":" not in key[0]}
+        for place, names in sought.items():
+            if self.is_inside(place) and self.counts(place):
+                found = self.contents.modules(self.on_disk(place), list(names))
+                self._lookups[f"modules:{','.join(sorted(names))}", place] = found
+        return others
+
+    def reads(self) -> Reads:
+        reads = {
+            f"env:{name}": self.contents.of(f"env:{name}")
+            for name in self._variables
+            if not OF_THE_MACHINE.fullmatch(name)
+        }
+        read_from = set()
+        for place, value in self._file_digests():
+            read_from.add(place.rpartition("/")[0])
+            for name in self._names_of(place):
+                reads[f"file:{name}"] = value
+                if name.startswith("/") and name.endswith(".py"):
+                    reads["imports:"] = self.contents.of("imports:")
+        for kind, place, value in self._input_lookups(_with_ancestors(read_from)):
+            # A declared input counts as a whole, and a package by the files that were imported.
+            reads |= {f"{kind}:{name}": value for name in self._names_of(place) if not name.startswith("<")}
+        self.contents.hasher.save(temporary=self.project.bundle)
+        return reads
+
+    def _file_digests(self) -> Iterator[tuple[str, str]]:
+        for place, (first, digest) in self._files.items():
+            path, is_own = self.on_disk(place), place in self._changed and not self.is_inside(place)
+            if digest is None or is_own:
+                try:
+                    info = os.stat(path)
+                    digest = self.contents.hasher.of(path, info).meaning if signature(info) == first else None
+                except OSError:
+                    digest = None
+            if digest is not None or not is_own:  # What the run itself rewrote is an output.
+                yield place, digest or UNSTEADY
+
+    def _input_lookups(self, read_from: set[str]) -> Iterator[tuple[str, str, str]]:
+        """Code looks into a folder for its outputs too, as Lightning does for the next `version_N`."""
+        written_to = _with_ancestors({place.rpartition("/")[0] for place in self._changed})
+        for_outputs = written_to - read_from
+        for (kind, place), value in self._lookups.items():
+            among_outputs = place.rpartition("/")[0] in for_outputs
+            if kind == "exists":
+                value = value or self.contents.exists(place)
+                is_written = place in self._changed or place in written_to
+                is_folder = value == "folder" or (is_written and os.path.isdir(place))
+                if place in self._files or (
+                    is_folder and (is_written or among_outputs or place in read_from)
+                ):
+                    continue
+                if is_written and among_outputs:
+                    continue
+                if not self.is_inside(place) and (is_written or is_folder):
+                    continue
+            elif kind == "list" and place in for_outputs:
+                continue
+            yield kind, place, value or ""
+
+    def _names_of(self, place: str) -> list[str]:
+        """By way of its folder's, since a run may read a million files."""
+        folder, _, name = place.rpartition("/")
+        if place.removeprefix(self.root) in self._tops or name.startswith("<"):
+            return self._all_names(place)
+        if folder not in self._names:
+            self._names[folder] = self._all_names(folder)
+        return [name if start == "." else f"{start}/{name}" for start in self._names[folder]]
+
+    def _all_names(self, place: str) -> list[str]:
+        """Relative where the run would find another file if the study's folder were moved or copied."""
+        path, folder = place.removeprefix(self.root), self.project.folder
+        for anchor, top in self.project.anchors.items():
+            top = self.project.anchored(anchor) if is_package(anchor) else top
+            if f"{path}/".startswith(f"{top}/"):
+                return [anchor + path[len(top) :]]
+        if f"{place}/".startswith(self._inside):
+            return [_relative(path or "/", folder)]
+        if f"{place}/".startswith(self._shared):
+            return [_relative(path, self.project.original(folder))]
+        # A full path into the study's folder, as an editable install has, may next lead into a copy.
+        return [path, _relative(path, folder)] if f"{path}/".startswith(f"{folder}/") else [path]
+
+
+def _relative(path: str, folder: str) -> str:
+    name = os.path.relpath(path, folder)
+    return f"./{name}" if name.startswith("<") else name
+
+
+def _with_ancestors(folders: set[str]) -> set[str]:
+    found = set()
+    for folder in folders:
+        while folder and folder not in found:
+            found.add(folder)
+            folder = folder.rpartition("/")[0]
+    return found
+
+
+def _software() -> tuple[str, ...]:
+    prefixes = {"", "/usr", "/usr/local", "/opt/homebrew", sys.prefix, sys.base_prefix}
+    return (
+        *SYSTEM,
+        *(f"{prefix}/{name}" for prefix in prefixes for name in IN_A_PREFIX),
+        *(f"{Path.home()}/{name}" for name in IN_HOME),
+        *(f"{folder}/{name}" for folder in {"/tmp", tempfile.gettempdir()} for name in IN_TEMP),
+        *(f"{HOME}/{package}/" for package in ("studies", "cluster")),
+    )
