@@ -10,12 +10,15 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
+import pytest
+
 from cluster.work import Resources
 from studies.execution import worker
 from studies.execution.dispatch import Dispatcher
 from studies.execution.session import Session
 from studies.plan.explaining import explain
 from studies.results import Results
+from studies.sandbox.syscalls import filter_program
 from studies.spec import yaml
 from studies.spec.loading import load_study
 from studies.store.store import Store
@@ -30,6 +33,8 @@ def note(*what):
     with open(os.environ["ABLATA_LAB_CALLS"], "a") as file:
         print(json.dumps(what, sort_keys=True), file=file)
 """
+
+needs_seccomp = pytest.mark.skipif(filter_program() is None, reason="needs Linux 5.14 or later")
 
 
 class CrashError(Exception):
@@ -57,7 +62,8 @@ class Lab:
         return self.write("study.yaml", yaml.dump(defaults | keys))
 
     def session(self, *changes, **flags):
-        return Session(load_study(self.folder / "study.yaml", changes), Store(self.store), **flags)
+        with mock.patch.dict(os.environ, self.environment):
+            return Session(load_study(self.folder / "study.yaml", changes), Store(self.store), **flags)
 
     def run(self, *changes, node=None, workers=2, crash_after=None, before_each=None, **flags):
         """The real dispatcher, worker and run processes, with the workers taking turns in this process."""
@@ -96,6 +102,9 @@ class Lab:
         """What `plan` would say of the runs."""
         with mock.patch.dict(os.environ, self.environment):
             return {(verdict.state, verdict.reason) for verdict in explain(self.session(*changes).plan)}
+
+    def values(self, metric="v", study="study"):
+        return [value for (value,) in self.sql(f'SELECT "{metric}" FROM "{study}" ORDER BY arm, seed')]
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options

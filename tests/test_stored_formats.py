@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from studies.cli.main import build_app
+from studies.store.store import Store
 
 FIXTURES = Path(__file__).parent / "fixtures"
 CASES = [
@@ -53,3 +54,23 @@ def test_a_stored_model_exports_to_what_it_did_and_its_store_gives_a_report(in_c
     assert Path("whole/train/training-state.safetensors").exists()
     ablata("report", "tuned", "-o", "report.html")
     assert "trial-" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["staged", "tuned", "integrator"])
+def test_runs_of_the_first_release_are_not_computed_again_unannounced_and_can_be_kept(name, lab):
+    shutil.copytree(FIXTURES / "format-1/results", lab.store)
+    spec = Store(lab.store).manifest(name).spec
+    lab.write("study.yaml", json.dumps(spec))
+    for entry in [stage["workload"] for stage in spec.get("stages", [spec]) if ":" in stage["workload"]]:
+        file, function = entry.split(":")
+        with (lab.folder / file).open("a") as source:
+            print(f"def {function}(config, run): raise ValueError", file=source)
+    rows = f"SELECT arm, stage, seed, run_id FROM runs WHERE study = '{name}' AND status <> 'failed' ORDER BY ALL"
+    before = lab.sql(rows)
+    assert "Ablata 0.1 didn't record what it read" in lab.ablata("plan", "study.yaml").out
+    assert lab.run(accept_stale=True).computed == 0
+    assert lab.sql(rows) == before
+    assert {state for state, _ in lab.reasons()} <= {"stored", "pruned", "failed"}
+    if name == "staged":
+        lab.write(file, (lab.folder / file).read_text() + "EDITED = True")
+        assert ("stale", f"{file} changed") in lab.reasons()

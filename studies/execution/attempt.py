@@ -56,7 +56,7 @@ class Attempt:
         self._ending: tuple[Values | None, str | None] | None = None
         self._started, self._seconds = time.monotonic(), 0.0
         self._interval = float(os.environ.get(CHECKPOINT_SECONDS, 30))
-        self._checkpoint_due = self._started + self._interval
+        self._checkpoint_due = math.inf
         self._beat_lock, self._has_beaten, self._beats = threading.Lock(), False, True
 
     def prepare(self) -> None:
@@ -88,7 +88,8 @@ class Attempt:
 
     def resume(self) -> None:
         """Go on from the newest checkpoint that is whole."""
-        disk = self._store.disk
+        disk, self._started = self._store.disk, time.monotonic()
+        self._checkpoint_due = self._started + self._interval
         self._unfinished = self._store.unfinished(self.task.run_id)
         for record in (record for record in self._unfinished if record.status == "checkpoint"):
             try:

@@ -20,6 +20,8 @@ START = (
     "import sys; sys.path[:0] = sys.argv[1:2]; import studies; del sys.path[: 2 - sys.flags.safe_path]\n"
     "from studies.process.parent import serve; serve(int(sys.argv[2]))"
 )
+EXPECTED = ("lightning", "pytorch_lightning", "torch")
+"""Lightning sets a variable and then imports PyTorch."""
 MAX_COLD_RESTARTS = 2
 """After this many, a stage's runs set variables differently from one another, and all start cold."""
 
@@ -92,15 +94,13 @@ class Parents:
         self._imports: dict[str, Import] = {}
         self._unfit: set[str] = set()
         self._restarts: Counter[object] = Counter()
-        self._expected: set[str] = set()
         for name in ("empty", "code"):
             Path(self._folder.name, name).mkdir()
 
-    def expect(self, libraries: Iterable[str]) -> None:
+    def expect(self, libraries: Sequence[str]) -> None:
         """So that even the first run needn't import PyTorch only for the parent to import it again."""
-        if "torch" in libraries and not self._expected and not self._restarts:
-            self._expected.add("torch")
-            self.learn(None, [("torch", {})])
+        if not self._imports and not self._restarts:
+            self.learn(None, [(name, {}) for name in EXPECTED if name in libraries][:1])
 
     def get(self, threads: int, stage: object, cold: bool = False) -> Parent:
         key = threads, not cold and self._restarts[stage] < MAX_COLD_RESTARTS

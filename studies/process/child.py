@@ -37,7 +37,7 @@ def main(descriptors: list[int], preloaded: Preloaded) -> NoReturn:
                 os._exit(1)
 
         def enter(roots: list[str]) -> None:
-            if _put_first(roots) and preloaded.packages:
+            if _put_first(roots) and preloaded.modules:
                 start_cold()
             preloaded.guard(start_cold)
 

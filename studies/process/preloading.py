@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from studies.process.hooks.sitecustomize import is_library
 
@@ -23,6 +23,7 @@ SAFE = frozenset(
     | {"torch", "torchvision", "torchmetrics", "lightning", "pytorch_lightning", "transformers", "ray"}
 )
 """These survive a fork, and importing them doesn't change what other libraries compute."""
+MAX_WORDS = 16
 EARLY_SECONDS = 60
 """A later import isn't worth preloading, and a run that had to start again there would lose much."""
 
@@ -50,59 +51,74 @@ def _set_variables(changes: dict[str, str | None]) -> None:
             os.environ[name] = value
 
 
+class Loaded(NamedTuple):
+    """What one import did in the parent."""
+
+    changes: dict[str, str | None]
+    """The variables that a run must have set by then."""
+    words: int = 0
+    """How many it took from `random`, which a run's import must take too."""
+    brought: tuple[str, ...] = ()
+    """The other packages that it loaded."""
+
+
 class Preloaded:
     def __init__(self) -> None:
-        self.packages: dict[str, dict[str, str | None]] = {}
-        """In the order of their import, each with the variables that a run must have set by then."""
+        self.modules: dict[str, Loaded] = {}
 
     def load(self, imports: Sequence[Import]) -> str | None:
         """Gives the module, if any, after whose import this process is no fit parent."""
         for name, changes in imports:
-            if name in sys.modules:
-                continue
-            changes = {key: value for key, value in changes.items() if os.environ.get(key) != value}
-            if self.packages.setdefault(name.partition(".")[0], changes) != changes:
-                continue
-            before, loaded = {key: os.environ.get(key) for key in changes}, set(sys.modules)
-            _set_variables(changes)
-            states = _random_states()
-            try:
-                importlib.import_module(name)
-            except Exception:
-                return name
-            _set_variables(before)
-            drew = any(_random_states()[library] != state for library, state in states.items())
-            if drew or _has_touched_cuda() or not all(map(_is_installed, sys.modules.keys() - loaded)):
+            if name not in sys.modules and not self._load(name, changes):
                 return name
         return None
 
+    def _load(self, name: str, changes: dict[str, str | None]) -> bool:
+        changes = {key: value for key, value in changes.items() if os.environ.get(key) != value}
+        before, loaded = {key: os.environ.get(key) for key in changes}, set(sys.modules)
+        states, python_state = _random_states(), random.getstate()
+        _set_variables(changes)
+        try:
+            importlib.import_module(name)
+        except Exception:
+            return False
+        _set_variables(before)
+        new, words = sys.modules.keys() - loaded, _words_drawn_since(python_state)
+        brought = tuple(top for top in new - sys.stdlib_module_names - {name} if "." not in top)
+        self.modules |= dict.fromkeys(brought, Loaded(changes)) | {name: Loaded(changes, words or 0, brought)}
+        can_replay = words is not None and states.items() <= _random_states().items()
+        return can_replay and all(map(_is_installed, new)) and not _has_touched_cuda()
+
     def guard(self, start_cold: Callable[[], None]) -> None:
-        """In a run: check each package when the run first asks for it."""
-        pending, at_fork = dict(self.packages), dict(variables())
+        """In a run: check each module when the run first asks for it."""
+        pending, at_fork, asked = dict(self.modules), dict(variables()), set[str]()
         plain_import, import_module = builtins.__import__, importlib.import_module
 
         def check(name: str) -> None:
-            package = name.partition(".")[0]
-            if package not in pending:
+            if not name or name in asked:
                 return
-            found = PathFinder.find_spec(package)
-            is_hidden = found and found.origin and found.origin != sys.modules[package].__file__
-            if is_hidden or changed_variables(at_fork) != pending[package]:
+            asked.add(name)
+            check(name.rpartition(".")[0])
+            if (loaded := pending.pop(name, None)) is None:
+                return
+            found = None if "." in name else PathFinder.find_spec(name)
+            is_hidden = found and found.origin and found.origin != module_file(name)
+            if is_hidden or changed_variables(at_fork) != loaded.changes:
                 start_cold()
-            for earlier in list(pending)[: list(pending).index(package) + 1]:
-                del pending[earlier]
-            if not pending and builtins.__import__ is checking_import:
-                builtins.__import__ = plain_import
+            random.getrandbits(32 * loaded.words)
+            for package in loaded.brought:
+                pending.pop(package, None)
 
         def checking_import(
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> Any:
-            if not level:
-                check(name)
+            if pending and not level:
+                for item in fromlist or ("",):
+                    check(f"{name}.{item}" if item else name)
             return plain_import(name, globals, locals, fromlist, level)
 
         def checking_import_module(name: str, package: str | None = None) -> Any:
-            check(name)
+            check("" if name.startswith(".") else name)
             return import_module(name, package)
 
         if pending:
@@ -140,8 +156,19 @@ def _is_installed(name: str) -> bool:
     return file is None or is_library(file) or name.startswith("_remote_module")  # PyTorch generates that.
 
 
+def _words_drawn_since(state: Any) -> int | None:
+    """None where `random` has been seeded since, or drawn from at length."""
+    replay, now = random.Random(), random.getstate()
+    replay.setstate(state)
+    for words in range(MAX_WORDS):
+        if replay.getstate() == now:
+            return words
+        replay.getrandbits(32)
+    return None
+
+
 def _random_states() -> dict[str, Any]:
-    states: dict[str, Any] = {"python": random.getstate()}
+    states: dict[str, Any] = {}
     if numpy_random := sys.modules.get("numpy.random"):
         _, keys, place, *_ = numpy_random.get_state()
         states["numpy"] = keys.tobytes(), place

@@ -18,6 +18,7 @@ from importlib import metadata
 
 from studies.reads.digests import Hasher, digest
 from studies.reads.project import Project
+from studies.store.location import STORE_PARTS
 
 Reads = dict[str, str]
 
@@ -68,7 +69,9 @@ class Contents:
         except OSError:
             return ABSENT
         holder, _, store = self.project.store.rpartition("/")
-        return digest(os.fsencode("/".join(sorted(names - {store} if holder == path else names))))
+        if path in (holder, self.project.store):
+            names -= {store} if path == holder else STORE_PARTS
+        return digest(os.fsencode("/".join(sorted(names))))
 
     @staticmethod
     def modules(path: str, sought: "list[str]") -> str:  # type: ignore[valid-type]

@@ -1,6 +1,7 @@
 """Which installed library a file belongs to, and that library's version."""
 
 import functools
+import os
 import platform
 import re
 import sys
@@ -18,9 +19,12 @@ def versions_of(files: Iterable[str]) -> dict[str, str]:
     """By name. A library of another environment than this one is `NAME in FOLDER`."""
     versions: dict[str, str] = {}
     for site, top in {found.groups() for file in files if (found := SITE.match(file))}:
-        if not top.startswith(NOT_LIBRARIES):
+        if not top.startswith(NOT_LIBRARIES) and os.path.isdir(site):
             place = "" if site in sys.path else f" in {site}"
-            versions |= {name + place: version for name, version in _providers(site).get(top, ())}
+            versions |= {
+                name + place: version
+                for name, version in _providers(site, os.stat(site).st_mtime_ns).get(top, ())
+            }
     versions.pop("ablata", None)  # A workload's own source is among its reads.
     return {PYTHON: platform.python_version()} | dict(sorted(versions.items()))
 
@@ -34,7 +38,7 @@ def installed(name: str) -> str | None:
 
 
 @functools.cache
-def _providers(site: str) -> dict[str, list[tuple[str, str]]]:
+def _providers(site: str, last_change: int) -> dict[str, list[tuple[str, str]]]:
     """Names and versions, by top-level module."""
     providers: dict[str, list[tuple[str, str]]] = {}
     for folder in Path(site).glob("*-info"):

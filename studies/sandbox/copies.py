@@ -16,6 +16,7 @@ from studies.reads.contents import NEVER_LISTED, Reads
 from studies.reads.project import is_package
 from studies.sandbox.folder import Folder, is_environment
 from studies.sandbox.observer import Observer
+from studies.store.location import STORE_PARTS
 
 MAX_COPIES = 2000
 MAX_COPY_BYTES = 8 * 2**20
@@ -65,7 +66,8 @@ class Copies(Folder):
             self._folders.append(folder)
             for entry in entries:
                 place = f"{folder}/{entry.name}"
-                if Path(place).is_symlink() or entry.name == "__pycache__":
+                is_ours = folder == self.root + self.project.store and entry.name in STORE_PARTS
+                if Path(place).is_symlink() or entry.name == "__pycache__" or is_ours:
                     continue
                 if entry.is_dir(follow_symlinks=False) and not self._is_no_input(entry.path):
                     waiting.append(place)
@@ -91,20 +93,28 @@ class Copies(Folder):
         for place, info in self._originals.items():
             if not self._files_tell or _was_read(place):
                 observer.read(place, info)
-        for folder in self._folders:
-            # Importing lists a folder too, so where there is code, only the hooks can tell.
-            if _was_read(folder) and not any(entry.name.endswith(".py") for entry in self._entries(folder)):
-                observer.look_up("list", folder)
         for link in followed:
             for place, info in self._linked_files(link):
                 observer.read(place, info)
                 if info.st_ctime_ns > self._began:
                     self.refused.append(observer.on_disk(place))
+        shared = tuple(f"{self.root}{folder}/" for folder in self.project.shared)
         for kind, place in observer.take_notes(notes):
-            self._take_note(kind, place)
+            self._take_note(kind, observer.on_disk(place) if f"{place}/".startswith(shared) else place)
         for place in self.written():
             observer.change(place)
         return observer.reads()
+
+    def written(self) -> Iterator[str]:
+        """Looking for them lists each folder, so first it is noted which ones the run has listed."""
+        for folder in self._folders:
+            # Importing lists a folder too, so where there is code, only the hooks can tell.
+            if _was_read(folder) and not any(entry.name.endswith(".py") for entry in self._entries(folder)):
+                self.observer.look_up("list", folder)
+        places = list(super().written())
+        for folder in filter(os.path.isdir, self._folders):
+            _mark_unread(folder)
+        return iter(places)
 
     def _take_note(self, kind: str, place: str) -> None:
         observer = self.observer
@@ -114,11 +124,10 @@ class Copies(Folder):
             observer.change(place)
         elif kind == "list":
             observer.look_up("list", place)
-        elif not observer.has_changed(place):
-            if kind == "read":
-                observer.read(place)
-            else:
-                observer.look_up("exists", place)
+        elif kind == "read" and not (observer.is_inside(place) and observer.has_changed(place)):
+            observer.read(place)
+        elif kind == "probe" and not observer.has_changed(place):
+            observer.look_up("exists", place)
 
     def _was_followed(self, link: str) -> bool:
         return _was_read(link) if self._links_tell else link.startswith(f"{self.path}/")

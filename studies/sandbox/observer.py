@@ -67,7 +67,7 @@ class Observer:
         self._lookups: dict[tuple[str, str], str | None] = {}
         self._changed: set[str] = set()
         self._variables: set[str] = set()
-        self._counts: dict[str, bool] = {}
+        self._counts: dict[str, bool] = {"": False}
         self._names: dict[str, list[str]] = {}
         self._tops = _with_ancestors({self.project.folder}) | set(self.project.anchors.values())
 
@@ -197,7 +197,7 @@ class Observer:
     def _input_lookups(self, read_from: set[str]) -> Iterator[tuple[str, str, str]]:
         """Code looks into a folder for its outputs too, as Lightning does for the next `version_N`."""
         written_to = _with_ancestors({place.rpartition("/")[0] for place in self._changed})
-        for_outputs = written_to - read_from
+        for_outputs, programs = written_to - read_from, os.get_exec_path()
         for (kind, place), value in self._lookups.items():
             among_outputs = place.rpartition("/")[0] in for_outputs
             if kind == "exists":
@@ -210,7 +210,8 @@ class Observer:
                     continue
                 if is_written and among_outputs:
                     continue
-                if not self.is_inside(place) and (is_written or is_folder):
+                is_program = place.rpartition("/")[0] in programs
+                if not self.is_inside(place) and (is_written or is_folder or is_program):
                     continue
             elif kind == "list" and place in for_outputs:
                 continue

@@ -30,20 +30,22 @@ class Overlay(Folder):
         self._stubs: set[str] = set()
         """Empty files that stand for lent ones, where the kernel has to find a name."""
         self._cut_off: set[str] = set()
-        """Folders that the run has removed or replaced, so that the user's files no longer show in them."""
+        """Folders and links that the run has removed, so that the user's files no longer show below them."""
         self._altered = {place.rpartition("/")[0] for place in self._settled if os.path.islink(place)}
         self._folders: dict[str, str] = {"": ""}
 
-    def find(self, path: str, follow: bool = True) -> Found:
+    def find(self, path: str, follow: bool = True, links: int = 0) -> Found:
         """Where a full path leads. All on the way there now exists."""
-        for _ in range(MAX_LINKS):
+        for followed in range(links, MAX_LINKS):
             head, _, name = path.rpartition("/")
             if (folder := self._folders.get(head)) is None:
-                folder = self._folders[head] = self.find(head)[0]
+                folder = self._folders[head] = self.find(head, links=followed)[0]
             if name in ("", "."):
                 return folder, None
             inside = folder == self.root or folder.startswith(self._inside)
             if name == "..":
+                if inside and not os.path.isdir(folder):
+                    raise FileNotFoundError(errno.ENOENT, "no such folder")
                 return (folder if inside else os.path.realpath(folder or "/")).rpartition("/")[0], None
             place = f"{folder}/{name}"
             if not inside:
@@ -89,7 +91,7 @@ class Overlay(Folder):
 
     def is_users(self, place: str) -> bool:
         """Whether what the run finds here depends on the user's files."""
-        return not self._is_cut_off(f"{place}/")
+        return not (self._cut_off and self._is_cut_off(f"{place}/"))
 
     def can_lend_folder(self, place: str) -> bool:
         return place not in self._altered and self.is_users(place)
@@ -132,8 +134,7 @@ class Overlay(Folder):
         self.take(place, info)
         if place in self.inherited:
             self.observer.read(place, self.inherited.pop(place))
-            self._copies.pop(place, None)
-        elif _is_folder(place):
+        elif is_folder(place):
             self.observer.look_up("list", place)
             self.fill(place)
             for name in os.listdir(place):
@@ -142,10 +143,12 @@ class Overlay(Folder):
     def vacate(self, place: str, info: os.stat_result | None) -> None:
         """It is about to be removed or replaced, which the kernel refuses for a folder that isn't empty."""
         self.take(place, info, with_content=False)
-        if _is_folder(place):
+        if is_folder(place):
             self.fill(place)
             if not os.listdir(place):
                 self.cut_off(place)
+        elif os.path.islink(place):
+            self.cut_off(place)
         self.forget_paths()
 
     def cut_off(self, place: str) -> None:
@@ -167,5 +170,5 @@ class Overlay(Folder):
         return entry.path in self._stubs or super()._is_untouched(entry)
 
 
-def _is_folder(place: str) -> bool:
+def is_folder(place: str) -> bool:
     return os.path.isdir(place) and not os.path.islink(place)

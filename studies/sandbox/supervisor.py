@@ -13,14 +13,14 @@ from contextlib import suppress
 from studies.process.hooks.sitecustomize import BY_IMPORT
 from studies.sandbox import syscalls
 from studies.sandbox.listener import Listener
-from studies.sandbox.overlay import Found, Overlay
+from studies.sandbox.overlay import Found, Overlay, is_folder
 from studies.sandbox.syscalls import AT_FDCWD, AT_SYMLINK_NOFOLLOW, MACHINE, SYSCALLS, Syscall
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 OPENDIR = os.O_NONBLOCK | os.O_DIRECTORY | os.O_CLOEXEC
 """How the C library opens a folder only to list it."""
 O_PATH = 0o10000000
-RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
+RENAME_NOREPLACE, RENAME_EXCHANGE, AT_REMOVEDIR = 1, 2, 0x200
 CHANGING = ("make", "remove", "rename", "link", "alter")
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -104,6 +104,8 @@ class Supervisor:
                 observer.read(place, info, by_import)
             self.listener.lend(observer.on_disk(place), flags)
             return True
+        if info is not None and not os.access(observer.on_disk(place), os.W_OK):
+            raise PermissionError(errno.EACCES, "the user's file may only be read")
         is_inside = observer.is_inside(place)
         if not is_inside and not observer.counts(place):
             observer.read(place)
@@ -203,7 +205,16 @@ class Supervisor:
     def remove(self, found: Found) -> None:
         self._observer.change(found[0])
         if self._observer.is_inside(found[0]):
+            self._vacate(
+                found, for_folder=self._call is SYSCALLS["rmdir"] or bool(self._flags & AT_REMOVEDIR)
+            )
+
+    def _vacate(self, found: Found, for_folder: bool) -> None:
+        """The kernel refuses to take a file for a folder, or the reverse, and then all must stay as it is."""
+        if is_folder(found[0]) == for_folder:
             self._overlay.vacate(*found)
+        elif found[1] is not None:
+            self._overlay.stub(found[0], found[1])
 
     def link(self, source: Found, target: Found) -> None:
         if self._observer.is_inside(source[0]):
@@ -213,14 +224,15 @@ class Supervisor:
         self.make(target)
 
     def rename(self, source: Found, target: Found) -> None:
-        overlay = self._overlay
+        overlay, observer = self._overlay, self._observer
         self.link(source, target)
-        self._observer.change(source[0])
-        if not os.path.lexists(source[0]) or (self._flags & RENAME_NOREPLACE and os.path.lexists(target[0])):
+        observer.change(source[0])
+        if not os.path.lexists(source[0]) or source[0] == target[0]:
             return
-        if self._observer.is_inside(target[0]):
-            (overlay.take_tree if self._flags & RENAME_EXCHANGE else overlay.vacate)(*target)
-        for place, _ in (source, target) if os.path.isdir(source[0]) else ():
-            if self._observer.is_inside(place):
-                overlay.cut_off(place)
+        if observer.is_inside(target[0]) and self._flags & RENAME_EXCHANGE:
+            overlay.take_tree(*target)
+        elif observer.is_inside(target[0]) and not self._flags & RENAME_NOREPLACE:
+            self._vacate(target, for_folder=is_folder(source[0]))
+        if observer.is_inside(source[0]) and (os.path.isdir(source[0]) or os.path.islink(source[0])):
+            overlay.cut_off(source[0])
         overlay.forget_paths()

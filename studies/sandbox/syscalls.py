@@ -51,7 +51,7 @@ SYSCALLS = {
     "symlink": Syscall(88, None, "make", ((None, 1),), follows=False),
     "symlinkat": Syscall(266, 36, "make", ((1, 2),), follows=False),
     "unlink": Syscall(87, None, "remove", PLAIN, follows=False),
-    "unlinkat": Syscall(263, 35, "remove", AT, follows=False),
+    "unlinkat": Syscall(263, 35, "remove", AT, flags=2, follows=False),
     "rmdir": Syscall(84, None, "remove", PLAIN, follows=False),
     "rename": Syscall(82, None, "rename", TWO, follows=False),
     "renameat": Syscall(264, 38, "rename", TWO_AT, follows=False),

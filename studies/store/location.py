@@ -4,6 +4,11 @@ import os
 
 DEFAULT_STORE = "results"
 STORE_VARIABLE = "ABLATA_STORE"
+STORE_PARTS = frozenset(
+    {"ablata.json", "studies", "runs", "results", "reads", "accepted", "unfinished", "running", "searches"}
+    | {"compacted", "logs", "present", "stopping"}
+)
+"""A project may keep files of its own beside these, in a `results` folder that it had already."""
 
 
 def default_store() -> str:

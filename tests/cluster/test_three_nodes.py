@@ -166,3 +166,33 @@ def test_faults_change_no_result_and_repeat_no_finished_run(bed, undisturbed, ki
     faults.endure(bed, store, undisturbed[0], SEEDS, left, random.Random(0), tally)
     assert tally.faults.total() > 0
     assert (tally.runs, tally.redone, tally.differences) == (RUNS, 0, [])
+
+
+def test_a_project_is_shipped_without_inputs_and_what_is_left_behind_is_named(bed, tmp_path):
+    files = {
+        "shared.py": "V = 100",
+        "project/conf/a.json": "20",
+        "project/table.csv": "3",
+        "project/extra.txt": "4000",
+        "project/study.yaml": "workload: [python, train.py, '{data}']\nconfig: {data: table.csv}\nseeds: 1",
+        "project/train.py": """
+import json, os, sys
+sys.path.append("..")
+from shared import V
+V += int(open(os.path.join("conf", "a" + ".json")).read()) + int(open(sys.argv[1]).read())
+optional = ".".join(["extra", "txt"])
+print(json.dumps({"v": V + (int(open(optional).read()) if os.path.exists(optional) else 0)}))
+""",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    study, store = str(tmp_path / "project/study.yaml"), str(bed.disk / "shipped")
+    log, _ = bed.ablata("submit", study, *bed.places(store), status=1)
+    assert "project/extra.txt wasn't shipped to the cluster; add it to `inputs`" in log
+
+    near = str(tmp_path / "near")
+    bed.ablata("run", study, "--store", near)
+    bed.ablata("submit", study, *bed.places(store), ABLATA_STORE=near)
+    assert Results(store).sql("SELECT v FROM study").to_pylist() == [{"v": 4123}]
+    assert "0 to run" in bed.ablata("plan", study, "--store", store)[0]

@@ -6,12 +6,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from studies.builtin.data import app
 from typer.testing import CliRunner
 
 from core.errors import InputError
 from core.sequences.data.entries import Entry
 from core.sequences.data.readers import read_sequences
+from studies.builtin.data import app
 
 STRIPPED = gzip.compress(b"# OEIS\nA000027 ,1,2,3,4,\nA000079 ,1,2,4,8,\n")
 

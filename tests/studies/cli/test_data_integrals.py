@@ -1,13 +1,13 @@
 import json
 
 import pytest
-from studies.builtin.data import app
 from typer.testing import CliRunner
 
 from core.errors import InputError
 from core.integration.corpus.splits import load_split
 from core.integration.corpus.tables import read_integrals
 from core.integration.expressions.parser import parse
+from studies.builtin.data import app
 
 
 def integrals(*arguments):

@@ -154,7 +154,8 @@ def test_a_killed_run_resumes_to_the_weights_of_an_uninterrupted_one(lab):
 
 
 @pytest.mark.skipif(not sys.platform.startswith("linux"), reason="lists sockets through /proc")
-def test_the_cluster_stays_on_loopback_and_ctrl_c_checkpoints(lab):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_cluster_stays_on_loopback_and_a_signal_to_the_group_checkpoints(lab, number):
     lab.write(
         "train.py",
         """
@@ -191,10 +192,12 @@ def test_the_cluster_stays_on_loopback_and_ctrl_c_checkpoints(lab):
         time.sleep(0.2)
     assert lab.sql("SELECT status FROM runs") == [("running",)]
 
-    os.killpg(driver.pid, signal.SIGINT)
+    driver.send_signal(number)  # As `timeout` does, before it signals the group.
+    os.killpg(driver.pid, number)
     _, error = driver.communicate()
     assert driver.returncode == 130, error
     assert "Traceback" not in error
+    assert "Stopped; the same command goes on" in error
     assert lab.calls() == {json.dumps([str(home)]): 1}
     assert [path.relative_to(home).as_posix() for path in home.rglob("*") if path.is_file()] == [
         ".ray/auth_token"

@@ -1,0 +1,2 @@
+_target_: models.cnn.CNN
+channels: 16

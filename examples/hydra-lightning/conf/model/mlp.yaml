@@ -1,0 +1,2 @@
+_target_: models.mlp.MLP
+width: 64
