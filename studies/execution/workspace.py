@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -21,9 +22,9 @@ _hasher = functools.cache(Hasher)
 
 
 @functools.lru_cache(1)
-def _stored(store: Store) -> set[str]:
-    """Ids of the reads that this worker has written there."""
-    return set()
+def _stored(store: Store) -> deque[tuple[Reads, str]]:
+    """The last reads that this worker has written there, with their ids. Comparing is quicker than hashing."""
+    return deque(maxlen=4)
 
 
 class Workspace:
@@ -69,10 +70,11 @@ class Workspace:
 
     def store_reads(self) -> str:
         """Gives their id."""
-        reads_id, text = encode_reads(self.reads())
-        if reads_id not in _stored(self.store):
+        reads, stored = self.reads(), _stored(self.store)
+        if (reads_id := next((known_id for known, known_id in stored if known == reads), None)) is None:
+            reads_id, text = encode_reads(reads)
             write_reads(self.store.disk, reads_id, text)
-            _stored(self.store).add(reads_id)
+            stored.append((reads, reads_id))
         return reads_id
 
     def versions(self) -> dict[str, str]:

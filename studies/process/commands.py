@@ -54,13 +54,19 @@ def run(arguments: list[str], enter: Callable[[list[str]], None]) -> int:
 
 
 def own_frames(error: BaseException) -> types.TracebackType | None:
-    """A traceback from where the workload's own code begins."""
+    """A traceback from where the workload's own code begins, and without our hooks."""
     frames, ours = error.__traceback__, (str(Path(__file__).parent), "<frozen ")
     while frames and (
         frames.tb_frame.f_code.co_filename.startswith(ours)
         or frames.tb_frame.f_globals.get("__name__") == "importlib"
     ):
         frames = frames.tb_next
+    kept = frames
+    while kept and kept.tb_next:
+        if kept.tb_next.tb_frame.f_code.co_filename.startswith(ours[0]):
+            kept.tb_next = kept.tb_next.tb_next
+        else:
+            kept = kept.tb_next
     return frames
 
 

@@ -7,6 +7,7 @@ import marshal
 import os
 import secrets
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,8 +47,7 @@ class Hasher:
 
     def of(self, path: str, info: os.stat_result) -> FileDigests:
         folder, _, name = path.rpartition("/")
-        if (known := self._folders.get(folder)) is None:
-            known = self._folders[folder] = self._load(folder)
+        known = self._known(folder)
         entry, now = known.get(name), signature(info)
         if entry is not None and entry[0] == now:
             return FileDigests(entry[1], entry[2])
@@ -57,6 +57,26 @@ class Hasher:
             known[name] = now, *found
             self._unsaved.add(folder)
         return found
+
+    def unchanged(self, folder: str, times: Mapping[str, int]) -> dict[str, str]:
+        """The meaning of each of a folder's files whose last change is still the one at the given time."""
+        known, found = self._known(folder), {}
+        for name, time_then in times.items():
+            try:
+                info = os.stat(f"{folder}/{name}")
+                if info.st_ctime_ns != time_then:
+                    continue
+                entry = known.get(name)
+                is_known = entry is not None and entry[0] == signature(info)
+                found[name] = entry[2] if entry and is_known else self.of(f"{folder}/{name}", info).meaning
+            except OSError:
+                continue
+        return found
+
+    def _known(self, folder: str) -> dict[str, tuple[Signature, str, str]]:
+        if folder not in self._folders:
+            self._folders[folder] = self._load(folder)
+        return self._folders[folder]
 
     def _hash(self, path: str, as_code: bool) -> FileDigests:
         with open(path, "rb") as stream:

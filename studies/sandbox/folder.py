@@ -32,8 +32,7 @@ class Folder:
             link.symlink_to(target)
 
     def reads(self, notes: Path) -> Reads:
-        self.observer.take_notes(notes)
-        return self.observer.reads()
+        raise NotImplementedError
 
     def make_real(self, path: str) -> None:
         """See to it that the worker finds at this path, and below it, what the run finds."""

@@ -73,8 +73,8 @@ class Listener:
         """The kernel carries out the call."""
         fcntl.ioctl(self.descriptor, SEND, RESPONSE.pack(self._id, 0, 0, CONTINUE))
 
-    def answer(self, error: int = 0) -> None:
-        fcntl.ioctl(self.descriptor, SEND, RESPONSE.pack(self._id, 0, -error, 0))
+    def answer(self, error: int = 0, value: int = 0) -> None:
+        fcntl.ioctl(self.descriptor, SEND, RESPONSE.pack(self._id, value, -error, 0))
 
     def lend(self, path: str, flags: int) -> None:
         """The call gives a descriptor of this file."""

@@ -10,18 +10,19 @@ import re
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from collections import defaultdict
 from contextlib import suppress
 from importlib.util import source_from_cache
 from pathlib import Path
 
 from studies.process.hooks.sitecustomize import is_library
 from studies.reads.contents import UNSTEADY, Contents, Reads
-from studies.reads.digests import Signature, signature
 from studies.reads.meaning import is_code
 from studies.reads.project import HOME, is_package
 
 SYSTEM = ("/proc/", "/sys/", "/dev/", "/run/", "/var/run/", "/System/", "/Library/", "/usr/local/cuda")
+FOR_DATA = ("/dev/shm/", "/run/media/")
 IN_A_PREFIX = (
     "bin/",
     "sbin/",
@@ -62,20 +63,23 @@ class Observer:
         self._inside = f"{root}/"
         self._software = _software()
         self._shared = tuple(f"{self.project.original(folder)}/" for folder in self.project.shared)
-        self._files: dict[str, tuple[Signature, str | None]] = {}
-        """With the digest, where it was taken at once."""
+        self._files: dict[str, int] = {}
+        """Each with the time of its last change when it was first read."""
+        self._code: dict[str, str] = {}
+        """Digests of those that were hashed at once."""
         self._lookups: dict[tuple[str, str], str | None] = {}
         self._changed: set[str] = set()
         self._variables: set[str] = set()
         self._counts: dict[str, bool] = {"": False}
         self._names: dict[str, list[str]] = {}
-        self._tops = _with_ancestors({self.project.folder}) | set(self.project.anchors.values())
+        self._tops = _by_folder(self.project.anchors.values())
 
     def is_inside(self, place: str) -> bool:
         return place.startswith(self._inside)
 
     def is_software(self, path: str) -> bool:
-        return f"{path}/".startswith(self._software) or is_library(path) or "/lib/python3" in path
+        is_systems = f"{path}/".startswith(self._software) and not path.startswith(FOR_DATA)
+        return is_systems or is_library(path) or "/lib/python3" in path
 
     def on_disk(self, place: str) -> str:
         if place.startswith(self.own):
@@ -95,7 +99,7 @@ class Observer:
 
     def read(self, place: str, info: os.stat_result | None = None, by_import: bool = False) -> None:
         """`info` is of the user's file. Without it, the place is one outside."""
-        if place in self._files and self._files[place][1] is None:
+        if place in self._files and place not in self._code:
             return
         if not self.counts(place):
             if place.endswith((".py", ".pyc", ".so")):
@@ -116,15 +120,15 @@ class Observer:
         is_own = place in self._changed and not self.is_inside(place)
         if is_own and not place.startswith(self._shared):
             return
-        digest = None
+        is_new = place not in self._files
         if is_code(place, info.st_size):
             # Code is read whole and at once, so an edit while the run goes on doesn't reach it.
             digest = self.contents.hasher.of(path, info).meaning
-            if not by_import and place not in self._files and place.endswith((".py", "sh")):
+            if self._code.setdefault(place, digest) != digest:
+                self._code[place] = UNSTEADY
+            if is_new and not by_import and place.endswith((".py", "sh")):
                 self.scan(Path(path).read_bytes())
-        first = self._files.setdefault(place, (signature(info), digest))
-        if first[1] != digest:
-            self._files[place] = first[0], UNSTEADY
+        self._files.setdefault(place, info.st_ctime_ns)
 
     def scan(self, script: bytes) -> None:
         """For a shell, or a Python without our hooks, every variable that the text names counts."""
@@ -163,36 +167,60 @@ class Observer:
                 self._lookups[f"modules:{','.join(sorted(names))}", place] = found
         return others
 
-    def reads(self) -> Reads:
-        reads = {
-            f"env:{name}": self.contents.of(f"env:{name}")
-            for name in self._variables
-            if not OF_THE_MACHINE.fullmatch(name)
-        }
+    def reads(self, in_bulk: Iterable[tuple[str, dict[str, int]]] = ()) -> Reads:
+        """`in_bulk` are further files, by folder, each with the time of its last change."""
+        asked = (f"env:{name}" for name in self._variables if not OF_THE_MACHINE.fullmatch(name))
+        reads = {key: self.contents.of(key) for key in asked}
         read_from = set()
-        for place, value in self._file_digests():
-            read_from.add(place.rpartition("/")[0])
-            for name in self._names_of(place):
-                reads[f"file:{name}"] = value
-                if name.startswith("/") and name.endswith(".py"):
-                    reads["imports:"] = self.contents.of("imports:")
+        for folder, digests in self._digests(in_bulk):
+            read_from.add(folder)
+            reads |= self._file_keys(folder, digests)
+        if any(not self.is_inside(place) and self._is_unplaced_module(place) for place in self._code):
+            reads["imports:"] = self.contents.of("imports:")
         for kind, place, value in self._input_lookups(_with_ancestors(read_from)):
             # A declared input counts as a whole, and a package by the files that were imported.
-            reads |= {f"{kind}:{name}": value for name in self._names_of(place) if not name.startswith("<")}
+            keys = (f"{kind}:{name}" for name in self._all_names(place) if not name.startswith("<"))
+            reads |= {key: value for key in keys if kind != "exists" or f"file{key[6:]}" not in reads}
         self.contents.hasher.save(temporary=self.project.bundle)
         return reads
 
-    def _file_digests(self) -> Iterator[tuple[str, str]]:
-        for place, (first, digest) in self._files.items():
-            path, is_own = self.on_disk(place), place in self._changed and not self.is_inside(place)
-            if digest is None or is_own:
-                try:
-                    info = os.stat(path)
-                    digest = self.contents.hasher.of(path, info).meaning if signature(info) == first else None
-                except OSError:
-                    digest = None
-            if digest is not None or not is_own:  # What the run itself rewrote is an output.
-                yield place, digest or UNSTEADY
+    def _is_unplaced_module(self, place: str) -> bool:
+        return place.endswith(".py") and self._all_names(place)[0].startswith("/")
+
+    def _file_keys(self, folder: str, digests: dict[str, str]) -> Reads:
+        starts = ["file:" if start == "." else f"file:{start}/" for start in self._folder_names(folder)]
+        keys = {start + name: digest for start in starts for name, digest in digests.items()}
+        # These few go by another name than their folder's and their own.
+        special = self._tops.get(folder.removeprefix(self.root), set()) | {n for n in digests if n[0] == "<"}
+        for name in special.intersection(digests):
+            for start in starts:
+                del keys[start + name]
+            keys |= {f"file:{own}": digests[name] for own in self._all_names(f"{folder}/{name}")}
+        return keys
+
+    def _digests(self, in_bulk: Iterable[tuple[str, dict[str, int]]]) -> Iterator[tuple[str, dict[str, str]]]:
+        """By the place of their folder."""
+        groups: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        for folder, times in (group for group in in_bulk if self.counts(group[0])):
+            groups[folder, self.on_disk(folder)] |= times
+        for place, time_then in self._files.items():
+            folder, _, name = place.rpartition("/")
+            if place in self._code and (self.is_inside(place) or place not in self._changed):
+                yield folder, {name: self._code[place]}
+            else:
+                groups[folder, self.on_disk(place).rpartition("/")[0]][name] = time_then
+        written = _by_folder(place for place in self._changed if not self.is_inside(place))
+        for (folder, original), times in groups.items():
+            digests = self.contents.hasher.unchanged(original, times)
+            # What the run itself wrote outside is an output, unless it is a download that all runs share.
+            own = written.get(folder, set())
+            for name in () if f"{folder}/".startswith(self._shared) else own:
+                if f"{folder}/{name}" not in self._files:
+                    digests.pop(name, None)
+            if len(digests) < len(times):
+                digests |= dict.fromkeys(times.keys() - digests.keys() - own, UNSTEADY)
+            if digests:
+                yield folder, digests
 
     def _input_lookups(self, read_from: set[str]) -> Iterator[tuple[str, str, str]]:
         """Code looks into a folder for its outputs too, as Lightning does for the next `version_N`."""
@@ -200,13 +228,13 @@ class Observer:
         for_outputs, programs = written_to - read_from, os.get_exec_path()
         for (kind, place), value in self._lookups.items():
             among_outputs = place.rpartition("/")[0] in for_outputs
+            if kind == "exists" and place in self._files:
+                continue
             if kind == "exists":
                 value = value or self.contents.exists(place)
                 is_written = place in self._changed or place in written_to
                 is_folder = value == "folder" or (is_written and os.path.isdir(place))
-                if place in self._files or (
-                    is_folder and (is_written or among_outputs or place in read_from)
-                ):
+                if is_folder and (is_written or among_outputs or place in read_from):
                     continue
                 if is_written and among_outputs:
                     continue
@@ -217,14 +245,10 @@ class Observer:
                 continue
             yield kind, place, value or ""
 
-    def _names_of(self, place: str) -> list[str]:
-        """By way of its folder's, since a run may read a million files."""
-        folder, _, name = place.rpartition("/")
-        if place.removeprefix(self.root) in self._tops or name.startswith("<"):
-            return self._all_names(place)
+    def _folder_names(self, folder: str) -> list[str]:
         if folder not in self._names:
             self._names[folder] = self._all_names(folder)
-        return [name if start == "." else f"{start}/{name}" for start in self._names[folder]]
+        return self._names[folder]
 
     def _all_names(self, place: str) -> list[str]:
         """Relative where the run would find another file if the study's folder were moved or copied."""
@@ -244,6 +268,13 @@ class Observer:
 def _relative(path: str, folder: str) -> str:
     name = os.path.relpath(path, folder)
     return f"./{name}" if name.startswith("<") else name
+
+
+def _by_folder(paths: Iterable[str]) -> dict[str, set[str]]:
+    names = defaultdict(set)
+    for folder, _, name in (path.rpartition("/") for path in paths):
+        names[folder].add(name)
+    return names
 
 
 def _with_ancestors(folders: set[str]) -> set[str]:

@@ -10,6 +10,9 @@ import os
 import stat
 from pathlib import Path
 
+from studies.process.hooks._ablata_bulk import BULK
+from studies.reads.contents import Reads
+from studies.sandbox.bulk import Bulk
 from studies.sandbox.folder import Folder, is_environment
 from studies.sandbox.observer import Observer
 
@@ -23,6 +26,8 @@ class Overlay(Folder):
         super().__init__(observer)
         self.inherited: dict[str, os.stat_result] = {}
         """Copies that still hold the user's content, with the status of the original."""
+        self.bulk = Bulk(observer)
+        self.variables = {BULK: str(self.bulk.logs)}
         self._inside = f"{self.root}/"
         self._settled = {str(folder) for folder in (Path(self.path), *Path(self.path).parents)}
         """Places where what is there, or isn't, is right as it stands."""
@@ -128,6 +133,7 @@ class Overlay(Folder):
         self._settled.add(place)
         while (place := place.rpartition("/")[0]) and place not in self._altered:
             self._altered.add(place)
+            self.bulk.revoke(place)
 
     def take_tree(self, place: str, info: os.stat_result | None) -> None:
         """It is about to get another name, under which its reading couldn't be told. So it counts as read."""
@@ -153,9 +159,14 @@ class Overlay(Folder):
 
     def cut_off(self, place: str) -> None:
         self._cut_off.add(place)
+        self.bulk.revoke()
 
     def forget_paths(self) -> None:
         self._folders = {"": ""}
+
+    def reads(self, notes: Path) -> Reads:
+        self.observer.take_notes(notes)
+        return self.observer.reads(self.bulk.files())
 
     def make_real(self, path: str) -> None:
         place, info = self.find(path)

@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from studies.process.hooks._ablata_bulk import ASK
 from studies.process.hooks.sitecustomize import BY_IMPORT
 from studies.sandbox import syscalls
 from studies.sandbox.listener import Listener
@@ -169,6 +170,17 @@ class Supervisor:
             self._overlay.stub(place, info)
         return False
 
+    def read_link(self, found: Found) -> bool:
+        if not self._path.endswith(ASK):
+            return self.probe(found)
+        folder, overlay, output = found[0].removesuffix(ASK), self._overlay, self._call.output or 0
+        grant = overlay.bulk.grant(folder) if overlay.can_lend_folder(folder) else None
+        if grant is None or len(answer := os.fsencode(grant)) > self.listener.arguments[output + 1]:
+            return False
+        self.listener.write(self.listener.arguments[output], answer)
+        self.listener.answer(value=len(answer))
+        return True
+
     def execute(self, found: Found) -> None:
         place, info = found
         if info is not None:
@@ -177,11 +189,13 @@ class Supervisor:
             self._observer.read(place, self._overlay.inherited.get(place))
 
     def enter(self, found: Found) -> None:
+        self._overlay.bulk.revoke()
         self._moves += 1
         self._start = found[0] if self._moves == 1 else None
         self.probe(found)
 
     def enter_descriptor(self) -> None:
+        self._overlay.bulk.revoke()
         self._moves, self._start = self._moves + 1, None
         folder = os.readlink(f"/proc/{self.listener.pid}/fd/{self.listener.arguments[0]}")
         if folder in self._lent_folders:

@@ -4,6 +4,8 @@ import os
 import struct
 from typing import NamedTuple
 
+from studies.process.hooks._ablata_bulk import UNSEEN
+
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_EMPTY_PATH = -100, 0x100, 0x1000
 
 
@@ -33,8 +35,8 @@ SYSCALLS = {
     "access": Syscall(21, None, "probe", PLAIN),
     "faccessat": Syscall(269, 48, "probe", AT),
     "faccessat2": Syscall(439, 439, "probe", AT, flags=3),
-    "readlink": Syscall(89, None, "probe", PLAIN, follows=False),
-    "readlinkat": Syscall(267, 78, "probe", AT, follows=False),
+    "readlink": Syscall(89, None, "read_link", PLAIN, follows=False, output=1),
+    "readlinkat": Syscall(267, 78, "read_link", AT, follows=False, output=2),
     "statfs": Syscall(137, 43, "probe", PLAIN),
     "getxattr": Syscall(191, 8, "probe", PLAIN),
     "lgetxattr": Syscall(192, 9, "probe", PLAIN, follows=False),
@@ -103,6 +105,9 @@ def filter_program() -> bytes | None:
             # glibc's `fstat` is this call with an empty path.
             flags = (LOAD, 0, 0, ARGUMENTS_AT + 8 * call.flags)
             answer = [flags, (IF_BITS, 0, 1, AT_EMPTY_PATH), (RETURN, 0, 0, ALLOW), *answer]
+        elif call is SYSCALLS["openat"]:
+            flags = (LOAD, 0, 0, ARGUMENTS_AT + 8 * 2)
+            answer = [flags, (IF_EQUAL, 0, 1, UNSEEN), (RETURN, 0, 0, ALLOW), *answer]
         program += [(IF_EQUAL, 0, len(answer), number), *answer]
     for number in UNSUPPORTED:
         program += [(IF_EQUAL, 0, 1, number), (RETURN, 0, 0, NO_SUCH_CALL)]

@@ -53,7 +53,7 @@ def _asker(frame: FrameType | None) -> FrameType | None:
         module = frame.f_globals.get("__name__") or ""
         if module not in ("os", "collections.abc") and frame.f_code.co_name != "expandvars":
             file = frame.f_code.co_filename
-            ours = module.startswith(("studies.", "sitecustomize")) or file.startswith("<frozen")
+            ours = module.startswith(("studies.", "sitecustomize", "_ablata")) or file.startswith("<frozen")
             return frame if module.startswith(ASK_FOR_THE_USER) or not (ours or is_library(file)) else None
         frame = frame.f_back
     return None
@@ -188,6 +188,7 @@ def _load_the_one_that_this_hides() -> None:
 if __name__ == "sitecustomize":
     _watch_variables()
     _watch_imports()
+    __import__("_ablata_bulk").install()
     if AUDIT in os.environ:
         audit_files(os.environ[AUDIT])
     _load_the_one_that_this_hides()

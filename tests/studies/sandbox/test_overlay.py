@@ -72,3 +72,46 @@ def test_a_program_and_an_environment_in_the_folder_run(lab):
     assert (lab.values(), lab.reasons()) == ([1], {("stored", "")})
     lab.write("go", "#!/bin/sh\n")
     assert lab.reasons() == {("stale", "go changed")}
+
+
+MANY = """
+import os, pathlib
+def train(config, run):
+    def total(folder):
+        return sum(int(pathlib.Path(folder, str(number)).read_text()) for number in range(20))
+    values = {"first": total("data"), "absolute": total(config["elsewhere"])}
+    open("data/19", "w").write("101")
+    values["own"] = total("data")
+    total("one/data")
+    os.chdir("one")
+    values["moved"] = total("data")
+    os.rename("../two", "../three"), os.rename("data", "../two")
+    os.rename("../three", "data")
+    if pid := os.fork():
+        os.waitpid(pid, 0)
+        return values | {"renamed": total("data")}
+    total("../forked")
+    os._exit(0)
+"""
+
+
+@needs_seccomp
+def test_folders_that_are_read_in_bulk_show_the_runs_own_changes_and_count_file_by_file(
+    lab, tmp_path_factory
+):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    for folder, value in {"data": 1, "one/data": 2, "two": 3, "forked": 4, elsewhere: 5}.items():
+        for number in range(21):
+            lab.write(f"{folder}/{number}", str(value))
+    lab.write("train.py", MANY)
+    lab.study(seeds=1, config={"elsewhere": str(elsewhere)})
+    assert not lab.run().failed
+    assert lab.sql("SELECT first, absolute, own, moved, renamed FROM study") == [(20, 100, 120, 40, 60)]
+    for folder in ("data", "forked", elsewhere):
+        lab.write(f"{folder}/20", "unread")
+    assert lab.reasons() == {("stored", "")}
+    for folder in ("data", "forked", elsewhere):
+        before = (lab.folder / folder / "15").read_text()
+        lab.write(f"{folder}/15", "9")
+        assert lab.reasons() == {("stale", f"{folder}/15 changed")}
+        lab.write(f"{folder}/15", before)
