@@ -2,8 +2,8 @@
 
 python -m benchmarks.observing [--files 50000] [--gigabytes 3] [--repeats 5]
 
-A run's overhead is all that a worker spends on it, from being given it to having stored it, less the time that
-the same function takes in a plain Python.
+A run's overhead is all that a worker spends on it, from being given it to having stored it, less the
+time that the same function takes in a plain Python.
 """
 
 import argparse
@@ -91,7 +91,7 @@ def write_project(folder: Path, files: int, gigabytes: float) -> None:
 
 
 def measure(folder: Path, function: str, inputs: list[str], repeats: int) -> str:
-    """Runs under a worker and in a plain Python take turns. The first two, which hash and preload, are apart."""
+    """A worker and a plain Python take turns, after two runs that hash the files and preload."""
     study = {"workload": f"work.py:{function}", "inputs": inputs, "seeds": repeats + 2}
     (folder / "study.yaml").write_text(json.dumps(study))
     with tempfile.TemporaryDirectory() as store:
@@ -118,8 +118,8 @@ def measure(folder: Path, function: str, inputs: list[str], repeats: int) -> str
     overhead = median(ours[2:]) - median(plain)
     share = f" ({overhead / median(plain):.1%})" if median(plain) > 1 else ""
     return (
-        f"{function:10} inputs {inputs or 'none'!s:13}  plain {median(plain):6.2f} s  overhead {overhead:.3f} s{share}"
-        f"  first run {ours[0]:.1f} s  plan {plan_seconds:.2f} s"
+        f"{function:10} inputs {inputs or 'none'!s:13}  plain {median(plain):6.2f} s"
+        f"  overhead {overhead:.3f} s{share}  first run {ours[0]:.1f} s  plan {plan_seconds:.2f} s"
     )
 
 

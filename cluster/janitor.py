@@ -9,6 +9,8 @@ import shutil
 import sys
 
 MARK = "ABLATA_LOCAL_CLUSTER"
+SCRATCH = "ABLATA_LOCAL_SCRATCH"
+"""Names the folder that is removed afterwards."""
 
 
 def sweep(mark: str) -> int:

@@ -29,7 +29,8 @@ def local_cluster(**options: Any) -> Iterator[None]:
     """Start Ray and connect to it. The options go to `ray.init`."""
     mark = secrets.token_hex(8)
     folder = tempfile.mkdtemp(prefix="ablata-ray-")
-    with _janitor(mark, folder), mock.patch.dict(os.environ, PRIVATE_SETTINGS | {janitor.MARK: mark}):
+    settings = PRIVATE_SETTINGS | {janitor.MARK: mark, janitor.SCRATCH: folder}
+    with _janitor(mark, folder), mock.patch.dict(os.environ, settings):
         import ray
         from ray._private import node, ray_constants, services
 

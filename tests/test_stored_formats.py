@@ -65,7 +65,7 @@ def test_runs_of_the_first_release_are_not_computed_again_unannounced_and_can_be
         file, function = entry.split(":")
         with (lab.folder / file).open("a") as source:
             print(f"def {function}(config, run): raise ValueError", file=source)
-    rows = f"SELECT arm, stage, seed, run_id FROM runs WHERE study = '{name}' AND status <> 'failed' ORDER BY ALL"
+    rows = f"SELECT arm, stage, run_id FROM runs WHERE study = '{name}' AND status <> 'failed' ORDER BY ALL"
     before = lab.sql(rows)
     assert "Ablata 0.1 didn't record what it read" in lab.ablata("plan", "study.yaml").out
     assert lab.run(accept_stale=True).computed == 0

@@ -1,4 +1,4 @@
-"""A Hydra app that trains a Lightning module on scikit-learn's handwritten digits. It knows nothing of Ablata."""
+"""A Hydra app that trains a Lightning module on scikit-learn's digits. It knows nothing of Ablata."""
 
 import json
 

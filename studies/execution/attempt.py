@@ -20,6 +20,7 @@ from studies.plan.versions import THREADS, UNCHECKED
 from studies.process.run import Interruption
 from studies.process.values import Values
 from studies.reads.digests import digest
+from studies.spec.secrets import without_secrets
 from studies.store import records
 from studies.store.files import DamagedFileError
 from studies.store.naming import shorter_names
@@ -27,6 +28,7 @@ from studies.store.records import Point, Record
 from studies.store.running import Heartbeat, heartbeat_path, write_heartbeat
 
 CHECKPOINT_SECONDS = "ABLATA_CHECKPOINT_SECONDS"
+CLOCK_SAMPLES = 24
 MOST_TIME_SAVING = 0.05
 """Checkpoints that take long are asked for less often."""
 
@@ -40,6 +42,7 @@ class Attempt:
         self.dir.mkdir(parents=True)
         self.inputs: dict[str, str] = {}
         self.upstream: str | None = None
+        self.command: list[str] = []
         self.hardware = "cuda" if assignment.size.gpus and not task.stage.pack else "cpu"
         self.stop_requested = self.is_interrupted = False
         self.outcome: Outcome | None = None
@@ -48,6 +51,7 @@ class Attempt:
         self._reads: dict[str, None] = {}
         self._versions: dict[str, str] = {}
         self._points: dict[tuple[int, str], float] = {}
+        self._times: dict[int, float] = {}
         self._paused_at: int | None = None
         self._last_chance: int | None = None
         self._fraction: float | None = None
@@ -103,6 +107,7 @@ class Attempt:
                 continue
             self.workspace.restore(self.dir, record.written)
             self._points = {(step, name): value for step, name, value in points}
+            self._times = dict(record.clock)
             self._started -= record.seconds
             self._can_checkpoint = True
             self._inherit(record)
@@ -128,6 +133,7 @@ class Attempt:
             self._last_chance = step
         # By step and name, so that a step that is done again replaces its earlier point.
         self._points.update({(step, name): value for name, value in numbers.items()})
+        self._times[step] = round(time.time(), 3)
         if self._pause and self._pause.metric in numbers and step >= self._pause.step and self._fraction != 1:
             self._paused_at = step
 
@@ -168,7 +174,10 @@ class Attempt:
         with self._beat_lock:
             if self._beats:
                 self._has_beaten = True
-                beat = Heartbeat(run_id=self.task.run_id, fraction=self._fraction, **self._whereabouts())
+                output = without_secrets(self.workspace.last_output(), self.task.stage.config)
+                beat = Heartbeat(
+                    run_id=self.task.run_id, fraction=self._fraction, output=output, **self._whereabouts()
+                )
                 write_heartbeat(self._store.disk, self._assignment.driver, beat, self.points)
 
     @property
@@ -199,7 +208,7 @@ class Attempt:
         values = {name: value for _, name, value in self.points} if values is None else values
         error = self.workspace.fault(error) or self._bad_value(values)
         if error:
-            return self._write("failed", error=error)
+            return self._write("failed", error=without_secrets(error, self.task.stage.config))
         metrics = {name: value for name, value in self._numbers(values).items() if math.isfinite(value)}
         for name in (
             name for name, value in values.items() if isinstance(value, float) and name not in metrics
@@ -265,4 +274,10 @@ class Attempt:
 
     def _whereabouts(self) -> dict[str, Any]:
         seconds = self._seconds or time.monotonic() - self._started
-        return {"seconds": seconds, "device": self.hardware, "node": platform.node()}
+        times = sorted(self._times.copy().items())
+        clock = times[: -1 : len(times) // CLOCK_SAMPLES + 1] + times[-1:]
+        command = [without_secrets(word, self.task.stage.config) for word in self.command]
+        return {"seconds": seconds, "device": self.hardware, "node": platform.node()} | {
+            "clock": clock,
+            "command": command,
+        }

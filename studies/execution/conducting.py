@@ -20,7 +20,6 @@ from studies.process.run import Interruption
 from studies.process.values import Values, as_numbers
 
 LAST_LINES = 20
-LAST_BYTES = 1 << 16
 EXIT_SECONDS = 30.0
 """For what a function leaves running once it has returned, such as an upload."""
 CAUSES = {signal.SIGKILL: ", as when memory runs out", signal.SIGSEGV: ", a segmentation fault"}
@@ -57,13 +56,13 @@ class Conductor:
             elif launch.command and not status:
                 attempt.end({name: value for _, name, value in attempt.points} | self._printed, None)
             else:
-                attempt.end(None, _crash(launch, status, self._workspace.output))
+                attempt.end(None, _crash(launch, status, self._workspace.last_output()))
 
     def _launch(self) -> Launch:
         first, stage, folder, size = self._first, self._stage, self._workspace.folder, self._assignment.size
         variables = {"ABLATA_SEED": str(first.task.seed), "ABLATA_DIR": str(first.dir), "PWD": folder.path}
         places = {"seed": first.task.seed, "dir": str(first.dir), "upstream": first.upstream or ""}
-        command = fill_placeholders(stage.command, _config(first), places)
+        command = first.command = fill_placeholders(stage.command, _config(first), places)
         if "-c" in command:
             self._workspace.observer.scan(os.fsencode(" ".join(command)))
         script = os.path.normpath(f"{folder.path}/{stage.script}") if stage.script else ""
@@ -169,7 +168,7 @@ def _as_step(value: Any) -> int | None:
     return None
 
 
-def _crash(launch: Launch, status: int, output: Path) -> str:
+def _crash(launch: Launch, status: int, output: str) -> str:
     name = launch.command[0] if launch.command else "its process"
     if status >= 0:
         cause = f"{name} ended with status {status}"
@@ -177,7 +176,5 @@ def _crash(launch: Launch, status: int, output: Path) -> str:
         known = -status in signal.Signals._value2member_map_
         cause = f"{name} was killed by {signal.Signals(-status).name if known else f'signal {-status}'}"
         cause += CAUSES.get(signal.Signals(-status), "") if known else ""
-    with output.open("rb") as stream:
-        stream.seek(max(0, output.stat().st_size - LAST_BYTES))
-        lines = stream.read().decode(errors="replace").strip().splitlines()[-LAST_LINES:]
+    lines = output.strip().splitlines()[-LAST_LINES:]
     return "\n".join([": ".join([cause, *lines[-1:]]) if status > 0 else cause, *lines])

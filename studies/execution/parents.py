@@ -1,6 +1,8 @@
 """A worker's warm parents, and what it has learned to preload into them."""
 
+import contextlib
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from cluster.janitor import SCRATCH
 from studies.process import hooks
 from studies.process.channel import Channel
 from studies.process.hooks.sitecustomize import CODE_CACHE, NOTES
@@ -18,7 +21,7 @@ from studies.reads.project import HOME
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 START = (
     "import sys; sys.path[:0] = sys.argv[1:2]; import studies; del sys.path[: 2 - sys.flags.safe_path]\n"
-    "from studies.process.parent import serve; serve(int(sys.argv[2]))"
+    "from studies.process.parent import serve; serve(int(sys.argv[2]), sys.argv[3])"
 )
 EXPECTED = ("lightning", "pytorch_lightning", "torch")
 """Lightning sets a variable and then imports PyTorch."""
@@ -36,7 +39,7 @@ class Parent:
         self.channel = Channel(ours)
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", START, str(HOME), str(theirs.fileno())],
+                [sys.executable, "-c", START, str(HOME), str(theirs.fileno()), str(folder)],
                 env=_environment(threads, folder),
                 cwd=folder / "empty",
                 stdin=subprocess.DEVNULL,
@@ -66,6 +69,8 @@ class Parent:
 
     def close(self) -> None:
         """It ends the run that it has, and then itself."""
+        with contextlib.suppress(OSError):
+            self.channel.send(("close", None))
         self.channel.socket.close()
         self._process.wait()
 
@@ -88,14 +93,15 @@ def _environment(threads: int, folder: Path) -> dict[str, str]:
 
 class Parents:
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="ablata-ray-parent-")
+        self.folder = Path(tempfile.mkdtemp(prefix="ablata-worker-", dir=os.environ.get(SCRATCH))).resolve()
+        """For all of the worker's scratch files. A parent removes it when the worker is gone."""
         self._parents: dict[tuple[int, bool], Parent] = {}
         """By the number of threads, and whether it preloads."""
         self._imports: dict[str, Import] = {}
         self._unfit: set[str] = set()
         self._restarts: Counter[object] = Counter()
         for name in ("empty", "code"):
-            Path(self._folder.name, name).mkdir()
+            (self.folder / name).mkdir()
 
     def expect(self, libraries: Sequence[str]) -> None:
         """So that even the first run needn't import PyTorch only for the parent to import it again."""
@@ -107,7 +113,7 @@ class Parents:
         while True:
             if key not in self._parents or not self._parents[key].is_usable:
                 self._close(key)
-                self._parents[key] = Parent(threads, Path(self._folder.name))
+                self._parents[key] = Parent(threads, self.folder)
             if not key[1] or (unfit := self._parents[key].preload(list(self._imports.values()))) is None:
                 return self._parents[key]
             self._unfit.add(unfit)
@@ -136,4 +142,4 @@ class Parents:
     def close(self) -> None:
         for key in list(self._parents):
             self._close(key)
-        self._folder.cleanup()
+        shutil.rmtree(self.folder, ignore_errors=True)

@@ -77,7 +77,7 @@ def _compute(assignment: Assignment, cold: bool = False) -> tuple[list[Attempt],
         anchors |= package_of(task.stage)
     project = replace(_project(Path(assignment.bundle or HOME), store.uri), anchors=anchors)
     with contextlib.ExitStack() as on_error:
-        workspace = on_error.enter_context(contextlib.closing(Workspace(store, project)))
+        workspace = on_error.enter_context(contextlib.closing(Workspace(store, project, parents().folder)))
         attempts = [Attempt(assignment, task, workspace) for task in assignment.tasks]
         for attempt in attempts:
             attempt.prepare()

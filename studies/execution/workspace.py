@@ -18,12 +18,14 @@ from studies.sandbox.observer import Observer
 from studies.store.reads import encode_reads, write_reads
 from studies.store.store import Store
 
+LAST_BYTES = 1 << 13
+
 _hasher = functools.cache(Hasher)
 
 
 @functools.lru_cache(1)
 def _stored(store: Store) -> deque[tuple[Reads, str]]:
-    """The last reads that this worker has written there, with their ids. Comparing is quicker than hashing."""
+    """The last reads that this worker wrote there, with their ids. Comparing is quicker than hashing."""
     return deque(maxlen=4)
 
 
@@ -31,12 +33,13 @@ class Workspace:
     folder: Folder
     """Set once the process has shown which kind it can have."""
 
-    def __init__(self, store: Store, project: Project) -> None:
+    def __init__(self, store: Store, project: Project, scratch_in: Path) -> None:
         self.store, self.project = store, project
-        self._scratch = tempfile.TemporaryDirectory(prefix="ablata-run-", ignore_cleanup_errors=True)
-        scratch = Path(self._scratch.name).resolve()
+        self._scratch = tempfile.TemporaryDirectory(prefix="run-", dir=scratch_in, ignore_cleanup_errors=True)
+        scratch = Path(self._scratch.name)
         self.output, self.notes = scratch / "output.log", scratch / "notes"
         self.notes.touch()
+        self.output.touch()
         self.observer = Observer(Contents(project, _hasher()), str(scratch / "root"))
         self.has_ended = False
         """The process has, so nothing more is read."""
@@ -76,6 +79,11 @@ class Workspace:
             write_reads(self.store.disk, reads_id, text)
             stored.append((reads, reads_id))
         return reads_id
+
+    def last_output(self) -> str:
+        with self.output.open("rb") as stream:
+            stream.seek(max(0, self.output.stat().st_size - LAST_BYTES))
+            return stream.read().decode(errors="replace")
 
     def versions(self) -> dict[str, str]:
         return versions_of(self.observer.libraries)

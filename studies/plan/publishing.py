@@ -56,7 +56,7 @@ class Publisher:
             arms=list(plan.arms.values()),
             baseline=plan.design.baseline,
             primary=spec.primary,
-            directions=(spec.search.objective if spec.search else {}) | spec.metrics,
+            directions=spec.directions,
             published=spec.published,
             accepted_stale={
                 run.run_id: change for run in runs if (change := plan.accepted_stale.get(run.run_id))

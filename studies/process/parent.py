@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import gc
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -17,17 +18,19 @@ from studies.process.preloading import Preloaded, module_file
 PR_SET_CHILD_SUBREAPER = 36
 
 
-def serve(descriptor: int) -> None:
-    """Until the worker closes its end."""
+def serve(descriptor: int, scratch: str) -> None:
+    """Until the worker says so. If it is gone instead, its `scratch` folder goes too."""
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Ray blocks SIGINT in all that it starts.
     if sys.platform == "linux":
         # What a run leaves running becomes this process's child, and so can be found.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     worker, preloaded = Channel(socket.socket(fileno=descriptor)), Preloaded()
     gc.freeze()
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, ConnectionError):
         while True:
             request, argument = worker.receive()
+            if request == "close":
+                os._exit(0)
             if request == "preload":
                 unfit = preloaded.load(argument)
                 gc.freeze()  # Otherwise a run's collector would copy every page.
@@ -40,7 +43,10 @@ def serve(descriptor: int) -> None:
             for passed in descriptors:
                 os.close(passed)
             worker.send(pid)
-            worker.send(_await_end(pid, worker.socket))
+            status = _await_end(pid, worker.socket)
+            with suppress(ConnectionError):
+                worker.send(status)
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 

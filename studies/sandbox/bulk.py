@@ -45,7 +45,7 @@ class Bulk:
                 file.write(self._epoch.to_bytes(EPOCH_BYTES))
 
     def files(self) -> Iterator[tuple[str, dict[str, int]]]:
-        """Each folder's place, with the time of each file's last change when it was read, or 0 for several."""
+        """Each folder's place, with each file's time of last change when it was read, or 0 for several."""
         found: dict[str, dict[str, int]] = defaultdict(dict)
         for log in set(self.logs.iterdir()) - {self._epoch_file()}:
             for entry in os.fsdecode(log.read_bytes().rstrip(b"\0") + b"\0").split("\0")[:-1]:

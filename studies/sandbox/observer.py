@@ -4,14 +4,14 @@ A *place* is a path as the run sees it. One below `root` stands for the user's f
 `root`, and was reached by a relative path.
 """
 
-import ast
+import functools
 import os
 import re
 import stat
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import source_from_cache
 from pathlib import Path
@@ -48,6 +48,7 @@ OF_THE_MACHINE = re.compile(
     r"|PATH|PWD|OLDPWD|SHLVL|_|TERM|TMPDIR|HOSTNAME|COLUMNS|LINES"
 )
 """Variables that say where a run is, and not what it computes."""
+MAX_SCRIPT_BYTES = 2**18
 NAMED_VARIABLE = re.compile(rb"""\$\{?([A-Za-z_]\w*)|(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)["']""")
 
 
@@ -61,6 +62,7 @@ class Observer:
         self.upstream: dict[str, str] = {}
         """Folders of finished runs, by place."""
         self._inside = f"{root}/"
+        self._scratch = str(Path(root).parents[1])
         self._software = _software()
         self._shared = tuple(f"{self.project.original(folder)}/" for folder in self.project.shared)
         self._files: dict[str, int] = {}
@@ -92,7 +94,7 @@ class Observer:
         if (counts := self._counts.get(place)) is None:
             folder = f"{place}/"
             is_ours = folder.startswith(f"{self.own}/") or "/.git/" in folder
-            is_scratch = place.startswith(self.root.rpartition("/")[0])
+            is_scratch = place.startswith(self._scratch)
             counts = not is_ours and (self.is_inside(place) or not (is_scratch or self.is_software(place)))
             self._counts[place] = counts
         return counts
@@ -126,9 +128,16 @@ class Observer:
             digest = self.contents.hasher.of(path, info).meaning
             if self._code.setdefault(place, digest) != digest:
                 self._code[place] = UNSTEADY
-            if is_new and not by_import and place.endswith((".py", "sh")):
-                self.scan(Path(path).read_bytes())
+        if is_new and not by_import and info.st_size <= MAX_SCRIPT_BYTES:
+            self._scan_if_script(path)
         self._files.setdefault(place, info.st_ctime_ns)
+
+    def _scan_if_script(self, path: str) -> None:
+        is_named_so = path.endswith((".py", ".sh", ".bash"))
+        if is_named_so or "." not in path.rpartition("/")[2]:
+            with suppress(OSError):
+                text = Path(path).read_bytes()
+                self.scan(text if is_named_so or text.startswith(b"#!") else b"")
 
     def scan(self, script: bytes) -> None:
         """For a shell, or a Python without our hooks, every variable that the text names counts."""
@@ -152,8 +161,8 @@ class Observer:
     def take_notes(self, notes: Path) -> list[tuple[str, str]]:
         """What the hooks in the run's Pythons have written. Gives the notes on file access."""
         others, sought = [], dict[str, set[str]]()
-        for line in notes.read_text().split("\n")[:-1]:
-            kind, name, *more = ast.literal_eval(line)
+        for line in os.fsdecode(notes.read_bytes()).split("\1")[:-1]:
+            kind, name, *more = line.split("\0")
             if kind == "env":
                 self._variables.add(name)
             elif kind == "module":
@@ -286,6 +295,7 @@ def _with_ancestors(folders: set[str]) -> set[str]:
     return found
 
 
+@functools.cache
 def _software() -> tuple[str, ...]:
     prefixes = {"", "/usr", "/usr/local", "/opt/homebrew", sys.prefix, sys.base_prefix}
     return (

@@ -1,5 +1,6 @@
 """Linux's system calls that take a path, and the seccomp filter that hands them to the worker."""
 
+import functools
 import os
 import struct
 from typing import NamedTuple
@@ -85,10 +86,12 @@ ALLOW, NOTIFY, NO_SUCH_CALL = 0x7FFF0000, 0x7FC00000, 0x00050000 | 38
 NUMBER_AT, ARCHITECTURE_AT, ARGUMENTS_AT = 0, 4, 16
 
 
+@functools.cache
 def by_number() -> dict[int, Syscall]:
     return {number: call for call in SYSCALLS.values() if (number := getattr(call, MACHINE)) is not None}
 
 
+@functools.cache
 def filter_program() -> bytes | None:
     """None where this kind of machine can't run it."""
     system = os.uname()

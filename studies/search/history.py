@@ -50,7 +50,10 @@ def best_study(manifest: Manifest) -> dict[str, Any]:
         winners[arm] = next(a.settings for a in manifest.arms if (a.search, a.trial) == (arm, numbers[0]))
     designs = ("search", "variants", "grid", "exclude", "leave_one_out", "only_one", "factorial", "baseline")
     study = {key: value for key, value in manifest.spec.items() if key not in designs}
-    study |= {"name": f"{manifest.name}-best", "metrics": manifest.directions}
+    study |= {
+        "name": f"{manifest.name}-best",
+        "metrics": keys.merged(manifest.directions, study.get("metrics", {})),
+    }
     if len(winners) > 1:
         return study | {"variants": winners, "baseline": manifest.baseline}
     return study | {"config": keys.overridden(study.get("config", {}), *winners.values())}

@@ -18,6 +18,7 @@ MOST_EXTENSIONS = 10
 FLAT_MAPPINGS = (
     "grid",
     "metrics",
+    "labels",
     "variants.*",
     "published.*",
     "search.objective",

@@ -1,5 +1,6 @@
 """The keys of a study file. Field descriptions end up in the JSON Schema that editors read."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, StrictInt, field_validator, model_validator
@@ -101,6 +102,23 @@ class SearchSpec(Settings):
         return named or (next(iter(self.objective)) if len(self.objective) == 1 else None)
 
 
+class MetricSpec(Settings):
+    direction: Direction | None = None
+    format: str | None = Field(None, description="As Python formats a number: `.1%`, `.3f`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _word_is_direction(cls, value: Any) -> Any:
+        return {"direction": value} if isinstance(value, str) else value
+
+    @field_validator("format")
+    @classmethod
+    def _formats_a_number(cls, pattern: str | None) -> str | None:
+        if pattern is not None and not re.fullmatch(r"[+ ]?,?(\.\d{1,2})?[efg%]", pattern):
+            raise ValueError(f"give one such as `.1%`, `.3f` or `.2e`, not {pattern!r}")
+        return pattern
+
+
 class StudySpec(Settings):
     """An Ablata study."""
 
@@ -127,7 +145,8 @@ class StudySpec(Settings):
     baseline: str | None = Field(None, description="The arm that the others are compared with.")
     search: SearchSpec | None = None
     primary: list[str] = Field([], description="The metrics that verdicts are about.")
-    metrics: dict[str, Direction] = Field({}, description="Whether less or more of each is better.")
+    metrics: dict[str, MetricSpec] = Field({}, description="Whether less or more of each is better.")
+    labels: dict[str, str] = Field({}, description="What tables and figures call arms, metrics and settings.")
     published: dict[str, dict[str, float]] = Field({}, description="Figures to show, by label and metric.")
     inputs: list[str | VersionedInput] = Field(
         [], description="Data to ship, and data whose reading can't be seen."
@@ -159,6 +178,11 @@ class StudySpec(Settings):
         if sum(design is not None for design in (self.leave_one_out, self.only_one, self.factorial)) > 1:
             raise ValueError("give only one of `leave_one_out`, `only_one` and `factorial`")
         return self
+
+    @property
+    def directions(self) -> dict[str, Direction]:
+        declared = {name: metric.direction for name, metric in self.metrics.items() if metric.direction}
+        return (self.search.objective if self.search else {}) | declared
 
     @property
     def seed_count(self) -> int:

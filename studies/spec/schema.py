@@ -18,6 +18,8 @@ def study_schema() -> dict[str, Any]:
     del study["required"]  # The name comes from the file's.
     dimension = schema["$defs"]["Dimension"]
     schema["$defs"]["Dimension"] = {"anyOf": [dimension, {"type": "array", "minItems": 1}]}
+    metric = schema["$defs"]["MetricSpec"]
+    schema["$defs"]["MetricSpec"] = {"anyOf": [metric, {"enum": ["min", "max"]}]}
     study["allOf"] = [
         {
             "if": {"properties": {"workload": {"const": name}}, "required": ["workload"]},

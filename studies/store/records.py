@@ -47,6 +47,10 @@ class Record(BaseModel, frozen=True, extra="allow"):
     """
     written: dict[str, str] = {}
     """The saved files that come from its working folder, each with its path from there."""
+    command: list[str] = []
+    """The command line, where the stage is a command."""
+    clock: list[tuple[int, float]] = []
+    """A few of its steps, the first and the last among them, each with the Unix time when it was logged."""
     files: dict[str, Checksum] = {}
     metrics: dict[str, float] = Field(default={}, exclude=True)
     """From `metrics.parquet`, where the record comes from a worker or the index."""

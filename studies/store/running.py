@@ -20,6 +20,11 @@ class Heartbeat(BaseModel, frozen=True):
     seconds: float
     device: str | None
     node: str | None
+    command: list[str] = []
+    clock: list[tuple[int, float]] = []
+    """See `Record`."""
+    output: str = ""
+    """The end of what it has printed."""
 
 
 class Running(NamedTuple):

@@ -43,7 +43,7 @@ def note(*words: str) -> None:
             descriptor = os.open(notes, os.O_WRONLY | os.O_APPEND)
         except FileNotFoundError:
             return  # This process has outlived its run.
-        os.write(descriptor, ascii(words).encode() + b"\n")
+        os.write(descriptor, "\0".join(words).encode(errors="surrogateescape") + b"\1")
         os.close(descriptor)
 
 

@@ -52,7 +52,8 @@ def test_writes_by_c_libraries_and_shells_are_kept_apart_too(project):
             torch.save(torch.tensor(run.seed), "model.pt")
             subprocess.run(f"echo {run.seed} >> out/log.txt && mv moved there", shell=True, check=True)
             shutil.rmtree("gone")
-            assert not os.path.exists("gone") and not os.path.exists("moved/x") and os.listdir("there") == ["x"]
+            assert not os.path.exists("gone") and not os.path.exists("moved/x")
+            assert os.listdir("there") == ["x"]
             return {"v": torch.load("model.pt")}
         """,
     )
@@ -170,7 +171,8 @@ def test_nothing_that_an_import_or_a_run_sets_reaches_the_next(lab):
             mlflow.log_param("seed", run.seed)
             logging.getLogger("mine").warning("hello")
             before, torch.backends.fp32_precision = torch.backends.fp32_precision, "tf32"
-            return {"v": DEFAULTS["width"], "tf32": (before, torch.backends.fp32_precision) == ("none", "tf32")}
+            precisions = before, torch.backends.fp32_precision
+            return {"v": DEFAULTS["width"], "tf32": precisions == ("none", "tf32")}
         """,
     )
     lab.study(variants={"a": {"width": 9}, "b": {}}, seeds=2)
@@ -205,10 +207,10 @@ def test_a_script_gives_what_a_cold_python_gives_whatever_it_sets_before_its_imp
     assert not lab.run(workers=1).failed
     assert saved(lab, "unclosed.txt") == ["flushed"] * len(order)
     environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    cold = {
-        threads: json.loads(subprocess.check_output([sys.executable, "train.py", threads], cwd=lab.folder, env=environment))
-        for threads in ("none", "2")
-    }  # fmt: skip
+    cold = {}
+    for threads in ("none", "2"):
+        command = [sys.executable, "train.py", threads]
+        cold[threads] = json.loads(subprocess.check_output(command, cwd=lab.folder, env=environment))
     assert (cold["none"]["threads"], cold["2"]["threads"]) == (1, 2)
     for metric in cold["none"]:
         assert lab.values(metric) == [cold[threads][metric] for threads in order.values()]
@@ -254,7 +256,7 @@ def test_a_data_loader_with_workers_of_either_kind_is_observed(lab):
     ],
 )
 def test_a_crash_ends_only_that_run_and_only_once(lab, body, cause):
-    source = "import ctypes, os\nfrom lab_notes import note\ndef train(config, run):\n note()\n if run.seed == 1: %s"
+    source = "import ctypes, os, lab_notes\ndef train(config, run):\n lab_notes.note()\n if run.seed == 1: %s"
     lab.write("train.py", source % body)
     lab.study(seeds=3)
     assert [error.partition("\n")[0] for error in lab.run().failed.values()] == [cause]

@@ -17,6 +17,7 @@ from studies.results import Results
 from tests.lab import CrashError, Lab, needs_seccomp
 
 STORED = {("stored", "")}
+INTERPOLATION = {"x": "${oc.env:SECRET_SCALE,1}"}
 PRINTS = "import json\nprint(json.dumps({'v': %s}))"
 
 
@@ -139,11 +140,11 @@ def test_a_file_that_appears(project, expression, new_file, reason):
     [
         ("train.py:train", returning("int(os.environ.get('SECRET_SCALE', 1))")),
         ("train.py:train", returning("int(dict(os.environ).get('SECRET_SCALE', 1))")),
-        ("train.py:train", returning("omegaconf.OmegaConf.create({'x': '${oc.decode:${oc.env:SECRET_SCALE,1}}'}).x", "omegaconf")),
-        (["sh", "-c", "python train.py && true"], "import os\n" + PRINTS % "int(os.getenv('SECRET_SCALE', 1))"),
+        ("train.py:train", returning(f"int(omegaconf.OmegaConf.create({INTERPOLATION}).x)", "omegaconf")),
+        (["sh", "-c", "python train.py"], "import os\n" + PRINTS % "int(os.getenv('SECRET_SCALE', 1))"),
         (["sh", "run.sh"], 'echo "{\\"v\\": ${SECRET_SCALE:-1}}"'),
     ],
-)  # fmt: skip
+)
 def test_a_variable_that_the_code_asks_for(project, workload, text):
     project.write("run.sh" if "run.sh" in workload else "train.py", text)
     project.study(workload=workload, seeds=1)

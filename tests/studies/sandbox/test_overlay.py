@@ -12,10 +12,11 @@ from tests.lab import needs_seccomp
 
 NAMES = ["a", "b", "d", "d/a", "d/e", "d/e/a", "d/new", "new", "new/a", "link", "link/a", "d/../b", "alias"]
 COMMANDS = [
-    "cat {}", "echo x > {}", "echo y >> {}", "rm {}", "rm -r {}", "rmdir {}", "mkdir {}", "mkdir -p {}", "ls {}",
-    "mv -T {} {}", "mv {} {}", "cp {} {}", "cp -r {} copied", "ln {} {}", "ln -s {} {}", "touch {}", "chmod 700 {}",
-    "test -f {}", "stat -L -c %F {}", "wc -c < {}", "(cd {} && echo z > a)", "find {} -type f | sort",
-    "truncate -s 1 {}", "sed -i s/o/0/ {}", "readlink {}", "tar cf - {} | tar tf - | sort",
+    "cat {}", "echo x > {}", "echo y >> {}", "rm {}", "rm -r {}", "rmdir {}", "mkdir {}", "mkdir -p {}",
+    "ls {}", "mv -T {} {}", "mv {} {}", "cp {} {}", "cp -r {} copied", "ln {} {}", "ln -s {} {}", "touch {}",
+    "chmod 700 {}", "test -f {}", "stat -L -c %F {}", "wc -c < {}", "(cd {} && echo z > a)",
+    "find {} -type f | sort", "truncate -s 1 {}", "sed -i s/o/0/ {}", "readlink {}",
+    "tar cf - {} | tar tf - | sort",
 ]  # fmt: skip
 TREE = "find . -name script -prune -o -printf '%p %y %m\\n' | sort; grep -r '' . --exclude=script | sort"
 
@@ -51,7 +52,7 @@ def test_random_commands_give_what_they_give_in_a_copy_and_change_nothing(lab, b
 @needs_seccomp
 def test_git_sees_the_repository_and_makes_nothing_an_input(lab):
     lab.write("README.md", "one")
-    lab.write("train.py", "import os, json\nos.system('git status; git diff')\nprint(json.dumps({'v': os.system('git rev-parse HEAD')}))")  # fmt: skip
+    lab.write("train.py", """import os; print('{"v": %d}' % os.system("git diff && git rev-parse HEAD"))""")
     lab.study(workload=["python", "train.py"], seeds=1)
     commit = "git add README.md && git -c user.name=a -c user.email=a@example.com commit -qm x"
     subprocess.run(f"git init -q && {commit} && echo two > README.md", shell=True, cwd=lab.folder, check=True)
