@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from studies.plan.plan import Plan
 from studies.plan.provenance import git_state, library_versions
+from studies.spec.secrets import hidden, hidden_study, without_secrets
 from studies.store.manifest import Manifest, Provenance, SearchRecord
 from studies.store.store import PlannedRun
 
@@ -46,17 +47,19 @@ class Publisher:
         return Manifest(
             name=spec.name,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            spec=plan.study.raw,
+            spec=hidden_study(plan.study.raw),
             file=str(plan.study.file) if plan.study.file else None,
             is_changed=plan.study.is_changed,
-            workload=plan.stages.name,
+            workload=without_secrets(plan.stages.name, plan.study.raw),
             design=plan.design.ablation,
             components=plan.design.components,
             grid=spec.grid or {},
-            arms=list(plan.arms.values()),
+            arms=[arm.model_copy(update={"settings": hidden(arm.settings)}) for arm in plan.arms.values()],
             baseline=plan.design.baseline,
             primary=spec.primary,
             directions=spec.directions,
+            labels=spec.labels,
+            formats={name: metric.format for name, metric in spec.metrics.items() if metric.format},
             published=spec.published,
             accepted_stale={
                 run.run_id: change for run in runs if (change := plan.accepted_stale.get(run.run_id))

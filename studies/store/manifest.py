@@ -70,7 +70,7 @@ class Manifest(BaseModel, frozen=True):
     created: str
     """ISO 8601, in UTC."""
     spec: dict[str, Any]
-    """The study file's content, after `--set`."""
+    """The study file's content, after `--set`, and without its secrets."""
     file: str | None = None
     """The study file's full path, on the machine where it was written."""
     is_changed: bool = False
@@ -85,6 +85,14 @@ class Manifest(BaseModel, frozen=True):
     primary: list[str] = []
     directions: dict[str, Direction] = {}
     """As the study declares them. A registered workload knows its own."""
+    labels: dict[str, str] = {}
+    """What tables and figures call arms, metrics and settings."""
+    formats: dict[str, str] = {}
+    """By metric, as Python formats a number."""
+    imported: str | None = None
+    """The name of the file or folder that its results come from, where Ablata didn't compute them."""
+    paired: bool = True
+    """Whether equal seeds tie runs of different arms together."""
     published: dict[str, dict[str, float]] = {}
     """Figures from elsewhere, by row label and metric."""
     accepted_stale: dict[str, str] = {}
