@@ -25,11 +25,12 @@ SELECT n, avg(memory) / 1e6 AS megabytes FROM counted WHERE n = 10 OR n % 500 = 
 
 def probe(config: dict[str, Any], run: studies.Run) -> dict[str, float]:
     driver = psutil.Process(config["driver_id"]).cpu_times()
+    _warm_parent, worker, *_ = psutil.Process().parents()
     return {
         "clock": time.time(),
         "driver": driver.user + driver.system,
-        "process": os.getpid(),
-        "memory": psutil.Process().memory_info().rss,
+        "process": worker.pid,
+        "memory": worker.memory_info().rss,
     }
 
 

@@ -183,6 +183,7 @@ class Session:
         if self.plan is not plan:
             self._claim()
         self.check_versions(found.versions.get)
+        self.plan.staleness.ask_nodes = lambda keys: survey(plan.store.uri, self._sign, keys, (), False).reads
 
     def _say_what_is_stale(self) -> None:
         stale = [verdict for verdict in explain(self.plan) if verdict.run_id in self.plan.stale]

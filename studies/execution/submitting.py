@@ -52,14 +52,14 @@ def submit_to_slurm(study: Study, store: str, flags: list[str], request: slurm.R
 
 
 def _checked(study: Study, store: str) -> Bundle:
-    """A store on this machine may know what the study's runs read."""
+    """The stores on this machine may know what the study's runs read."""
+    stores = dict.fromkeys((store, default_store(), DEFAULT_STORE))
+    near = [path for path in stores if os.access(f"{path}/{FORMAT_FILE}", os.R_OK)]
     with tempfile.TemporaryDirectory(prefix="ablata-") as empty:
-        near = (
-            path
-            for path in (store, default_store(), DEFAULT_STORE)
-            if os.access(f"{path}/{FORMAT_FILE}", os.R_OK)
-        )
-        return Bundle(Session(study, Store(next(near, empty))).plan)
+        plan, *others = (Session(study, Store(path)).plan for path in near or [empty])
+        for other in others:
+            plan.staleness.loaded |= other.staleness.loaded
+        return Bundle(plan)
 
 
 def _job_name(study: Study) -> str:

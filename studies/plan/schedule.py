@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from core.errors import InputError
 from studies.plan.plan import Plan, Task
-from studies.store.records import Record, delete_record, write_record
+from studies.store.files import DamagedFileError
+from studies.store.records import Record, delete_record, with_metrics, write_record
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,8 @@ class Schedule:
     def settle(self, run_id: str, record: Record | None) -> None:
         """Take what an attempt has stored. It has nothing where it was stopped."""
         plan = self.plan
+        if record is not None and record.run_id != run_id:
+            record = self._rival_that_serves(run_id) or record
         if record is not None and record.status != "failed":
             plan.candidates.records[record.run_id] = record
             # Either way the result stays in the store, where a later plan may find that it serves.
@@ -83,6 +86,13 @@ class Schedule:
             if record.run_id != run_id:
                 run_id = self.set_aside(run_id, record.run_id)
         self._close(run_id, record if record is not None and record.has_ended else None)
+
+    def _rival_that_serves(self, run_id: str) -> Record | None:
+        """Another driver's result came first. It may differ only in what varies between nodes."""
+        with contextlib.suppress(OSError, DamagedFileError):
+            rival = with_metrics(self.plan.store.disk, self.plan.store.finished(run_id))
+            return rival if self.plan.staleness.holds(run_id, rival.reads) else None
+        return None
 
     def take_over(self, run_id: str, record: Record) -> None:
         """The run was done already: by another driver, or by a worker that died just after."""

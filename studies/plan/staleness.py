@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from studies.reads.contents import UNSTEADY, Contents, Reads, describe
 from studies.store import reads as stored
@@ -20,8 +20,9 @@ class Staleness:
         """`elsewhere` are keys with the values that they have on the cluster's nodes."""
         self.contents, self._files = contents, files
         self._elsewhere: dict[str, set[str]] = {}
-        for key, value in elsewhere:
-            self._elsewhere.setdefault(key, set()).add(value)
+        self._learn(elsewhere)
+        self.ask_nodes: Callable[[Collection[str]], Iterable[tuple[str, str]]] = lambda keys: ()
+        """On a cluster, gives more of `elsewhere`, for results that turn up after planning."""
         self.loaded: dict[str, Reads] = {}
         self.names: dict[str, str] = {}
         """How the study writes each declared input, by its anchor."""
@@ -32,6 +33,10 @@ class Staleness:
         self._unsaved: list[stored.Acceptance] = []
         self._unsaved_reads: dict[str, bytes] = {}
         self._updated: dict[str, str] = {}
+
+    def _learn(self, elsewhere: Iterable[tuple[str, str]]) -> None:
+        for key, value in elsewhere:
+            self._elsewhere.setdefault(key, set()).add(value)
 
     def declare(self, reads: Reads) -> None:
         """Files that planning has hashed. Runs must find them so."""
@@ -51,9 +56,12 @@ class Staleness:
     def changes(self, reads_id: str) -> list[str]:
         if reads_id not in self._changes:
             try:
+                reads = self._load(reads_id)
+                if unasked := [key for key in reads if is_of_the_machine(key) and key not in self._elsewhere]:
+                    self._learn(self.ask_nodes(unasked))
                 self._changes[reads_id] = [
                     self._describe(key, then, self.now(key))
-                    for key, then in self._load(reads_id).items()
+                    for key, then in reads.items()
                     if not self._is_still(key, then)
                 ]
             except DamagedFileError:

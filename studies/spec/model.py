@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, StrictInt, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, StrictInt, field_validator, model_validator
 
 from core.workload import Direction, ResourceSpec, Settings
 
@@ -17,6 +17,23 @@ Values = Annotated[list[JsonValue], Field(min_length=1)]
 Components = str | Annotated[dict[str, Overrides], Field(min_length=1)]
 FunctionOrCommand = str | Annotated[list[str | bool | int | float], Field(min_length=1)]
 Seed = Annotated[StrictInt, Field(ge=0, lt=2**32)]
+UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _in_seconds(written: Any) -> Any:
+    if not isinstance(written, str):
+        return written
+    if not re.fullmatch(r"(\d+(\.\d+)?[smhd] ?)+", written):
+        raise ValueError(f"give a time such as 90s, 30m or 2h, not {written!r}")
+    return sum(float(count) * UNITS[unit] for count, unit in re.findall(r"([\d.]+)(\w)", written))
+
+
+def _listed(written: Any) -> Any:
+    return [written] if isinstance(written, str) else written
+
+
+Seconds = Annotated[float, Field(gt=0), BeforeValidator(_in_seconds, json_schema_input_type=str | float)]
+Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 
 
 class StageSpec(Settings):
@@ -78,7 +95,7 @@ class EarlyStopping(Settings):
 class SearchSpec(Settings):
     trials: int = Field(ge=1, description="For each arm. Raising it continues the search.")
     objective: dict[str, Direction] = Field(min_length=1)
-    space: dict[str, Dimension] = Field(min_length=1)
+    space: dict[str, Dimension] = Field({}, description="An Optuna objective needs none.")
     sampler: Literal["tpe", "random", "qmc", "nsga2"] = "tpe"
     seed: int = Field(0, description="Another value starts another search.")
     parallel: int | None = Field(None, ge=1, description="Most trials at once; by default a quarter of all.")
@@ -152,6 +169,10 @@ class StudySpec(Settings):
         [], description="Data to ship, and data whose reading can't be seen."
     )
     shared: list[str] = Field([], description="Folders that all runs may write to, such as a download cache.")
+    read: Texts = Field([], description="Lines of plain output; {name} is a number, and the rest is literal.")
+    checkpoints: Texts = Field([], description="Files that a script resumes from by itself, as `out/*.ckpt`.")
+    timeout: Seconds | None = Field(None, description="For one run: 90s, 30m or 2h.")
+    stop: dict[str, float] = Field({}, description="A run is done once `step` or a metric has reached this.")
     packages: list[str] = Field([], description="Requirements that Ray installs for the workers.")
     resources: ResourceSpec | None = Field(None, description="For one run; chosen when absent.")
 

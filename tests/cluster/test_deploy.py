@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-from importlib import resources
+from pathlib import Path
 
 import pytest
 import ray
@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from cluster import autoscaler
 from cluster.work import Resources
 
-DEPLOY = resources.files("cluster") / "deploy"
+DEPLOY = Path(autoscaler.__file__).with_name("deploy")
 KUBERNETES = "1.33"
 
 

@@ -39,8 +39,9 @@ def _opener(file: Any, flags: int) -> int:
     path = file if type(file) is str else os.fsdecode(file)
     name = path[path.rfind("/") + 1 :]
     folder = path[: len(path) - len(name)]
-    grant = _granted.get(folder) if _epoch[:] == _known_epoch else _forget()
-    if grant is not None or (grant := _ask(folder)) is not None:
+    if _epoch[:] != _known_epoch:
+        _forget()
+    if grant := _granted.get(folder) or _ask(folder):
         number, original, logged = grant
         try:
             descriptor = os.open(original + name, UNSEEN)
