@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from studies.store import presence
+from studies.store import imported, presence
 from studies.store.files import DamagedFileError
 from studies.store.index import Index
 from studies.store.manifest import Manifest
@@ -13,12 +13,13 @@ from studies.store.running import read_running
 from studies.store.store import Store
 
 NO_STUDY = "runs of no stored study"
+OLD_IMPORTS = "imports that were removed or replaced"
 LEFTOVERS = "failed or interrupted attempts at runs that have finished since"
 
 
 @dataclass
 class Waste:
-    """Of one run."""
+    """Of one run, or of one import."""
 
     kind: str
     markers: list[str] = field(default_factory=list)
@@ -30,7 +31,7 @@ def find_waste(store: Store, asked_for: Collection[str] = ()) -> dict[str, Waste
     """By run. None while a driver may use any run. `asked_for` are runs that studies' files ask for."""
     files = store.disk
     # Listed before anyone's claims are read, so that all that is listed was claimed by then.
-    listed = {folder: files.list(folder) for folder in ("results", "runs", "unfinished")}
+    listed = {folder: files.list(folder) for folder in ("results", "runs", "unfinished", imported.FOLDER)}
     in_use = presence.runs_in_use(files)
     if in_use is None:
         return None
@@ -45,7 +46,9 @@ def find_waste(store: Store, asked_for: Collection[str] = ()) -> dict[str, Waste
             run_id, attempt = _attempt_of(top, name)
             if run_id in in_use:
                 continue
-            if run_id not in current:
+            if run_id not in current and top == imported.FOLDER:
+                kind = OLD_IMPORTS
+            elif run_id not in current:
                 kind = f"runs of earlier versions of {earlier[run_id]}" if run_id in earlier else NO_STUDY
             elif run_id in done_attempts and attempt not in done_attempts[run_id]:
                 kind = LEFTOVERS
@@ -112,7 +115,7 @@ def _versions(store: Store, name: str) -> Iterator[tuple[Manifest, list[str]]]:
     for path in reversed(store.manifest_paths(name)):
         with contextlib.suppress(FileNotFoundError, DamagedFileError):
             manifest, runs = store.study_at(path)
-            yield manifest, runs["run_id"].to_pylist()
+            yield manifest, [manifest.import_key] if manifest.import_key else runs["run_id"].to_pylist()
 
 
 def _finished_attempts(index: Index, run_ids: set[str], markers: Collection[str]) -> dict[str, set[str]]:

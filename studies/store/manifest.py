@@ -91,6 +91,8 @@ class Manifest(BaseModel, frozen=True):
     """By metric, as Python formats a number."""
     imported: str | None = None
     """The name of the file or folder that its results come from, where Ablata didn't compute them."""
+    import_key: str | None = None
+    """Names the folder that holds them."""
     paired: bool = True
     """Whether equal seeds tie runs of different arms together."""
     published: dict[str, dict[str, float]] = {}
