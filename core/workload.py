@@ -43,6 +43,10 @@ class Run(Protocol):
         """`random`, NumPy and PyTorch are already seeded with it."""
 
     @property
+    def fold(self) -> int | None:
+        """Which fold to hold out, from 0, where the study has `folds`."""
+
+    @property
     def dir(self) -> Path:
         """A folder that is saved with the run. A retry finds it as it was at the last checkpoint."""
 
@@ -114,6 +118,16 @@ class Stage:
     """Arguments with placeholders, to run in place of a function."""
     shown_as: str = ""
     """Its name in tables, where several stages of an arm share one."""
+    stop: tuple[tuple[str, Direction, float], ...] = ()
+    """It is done once `step` or a metric has got that far, in that direction. Part of identity."""
+    timeout: float | None = None
+    """In seconds."""
+    checkpoints: tuple[str, ...] = ()
+    """Patterns of the files that it resumes from by itself."""
+    read: tuple[str, ...] | None = None
+    """Patterns for lines of its output. With None, only what it tells its `Run` counts."""
+    must_report: bool = False
+    """Without any metric it isn't done."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +157,8 @@ class Workload:
     """
     is_held_out: Callable[[str], bool] = lambda metric: False
     """Whether a metric comes from test data, so that no search may choose by it."""
+    measured_by: Callable[[str], Sequence[str]] = lambda metric: ()
+    """The settings that change what a metric measures. Arms that differ in one aren't compared on it."""
 
 
 def is_not_for_validation(metric: str) -> bool:

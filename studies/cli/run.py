@@ -48,6 +48,6 @@ def compute(session: "Session", address: str | None) -> int:
 
         summary = session.run(address)
         print(summary, file=sys.stderr)
-        if not summary.interrupted and (summary.computed or summary.reused):
+        if not summary.interrupted and (summary.computed or summary.reused or summary.diverged):
             print_table(session.plan.store, session.plan.study.spec.name)
     return 130 if summary.interrupted else 1 if summary.failed else 0

@@ -1,6 +1,6 @@
 """What goes to a worker, and what comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster.work import Resources
@@ -29,6 +29,12 @@ class Assignment:
     """For the runs and their needs: the reads that the user has accepted, by those that they replace."""
     decisive: tuple[str, ...]
     """Names or patterns of the metrics without which a run has no result. Empty for all."""
+    needed: tuple[Record, ...] = ()
+    """The results that its runs need, which a listing on NFS may not show yet."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """For the environment of its runs."""
+    is_in_foreground: bool = False
+    """Its run has the terminal, as under `ablata debug`."""
 
     def __call__(self) -> "list[Outcome]":
         from studies.execution.worker import execute

@@ -7,7 +7,6 @@ import platform
 import shutil
 import threading
 import time
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +20,8 @@ from studies.process.run import Interruption
 from studies.process.values import Values
 from studies.reads.digests import digest
 from studies.spec.secrets import without_secrets
-from studies.store import records
+from studies.store import divergence, records
 from studies.store.files import DamagedFileError
-from studies.store.naming import shorter_names
 from studies.store.records import Point, Record
 from studies.store.running import Heartbeat, heartbeat_path, write_heartbeat
 
@@ -56,7 +54,7 @@ class Attempt:
         self._last_chance: int | None = None
         self._fraction: float | None = None
         self._unfinished: list[Record] = []
-        self._can_checkpoint = self._has_saved_pause = False
+        self.can_checkpoint = self._has_saved_pause = False
         self._ending: tuple[Values | None, str | None] | None = None
         self._started, self._seconds = time.monotonic(), 0.0
         self._interval = float(os.environ.get(CHECKPOINT_SECONDS, 30))
@@ -109,7 +107,7 @@ class Attempt:
             self._points = {(step, name): value for step, name, value in points}
             self._times = dict(record.clock)
             self._started -= record.seconds
-            self._can_checkpoint = True
+            self.can_checkpoint = True
             self._inherit(record)
             self.workspace.output.write_bytes(output)
             return
@@ -118,7 +116,7 @@ class Attempt:
         self._warnings[text] = None
 
     def wants_checkpoint(self) -> bool:
-        self._can_checkpoint = True
+        self.can_checkpoint = True
         return self.stop_requested or self._paused_at is not None or time.monotonic() > self._checkpoint_due
 
     def log(self, step: int, values: Values, fraction: float | None = None) -> None:
@@ -126,7 +124,7 @@ class Attempt:
         # A run that checkpoints after it logs is ended there, and so loses nothing.
         if self._paused_at is not None and step > self._paused_at:
             self._interrupt()
-        if self.stop_requested and not self._can_checkpoint:
+        if self.stop_requested and not self.can_checkpoint:
             # One more step, in which a run that has only just begun can show that it checkpoints.
             if self._last_chance is not None and step != self._last_chance:
                 self._interrupt()
@@ -144,7 +142,7 @@ class Attempt:
         self._versions |= versions
 
     def checkpoint(self) -> None:
-        began, self._can_checkpoint = time.monotonic(), True
+        began, self.can_checkpoint = time.monotonic(), True
         try:
             self._save_unfinished("checkpoint")
             self._has_saved_pause = self._paused_at is not None
@@ -169,16 +167,19 @@ class Attempt:
     def points(self) -> list[Point]:
         return sorted((step, name, value) for (step, name), value in self._points.copy().items())
 
+    def heartbeat(self) -> Heartbeat:
+        """Called from another thread."""
+        output = without_secrets(self.workspace.last_output(), self.task.stage.config)
+        return Heartbeat(
+            run_id=self.task.run_id, fraction=self._fraction, output=output, **self._whereabouts()
+        )
+
     def beat(self) -> None:
         """Called from another thread."""
         with self._beat_lock:
             if self._beats:
                 self._has_beaten = True
-                output = without_secrets(self.workspace.last_output(), self.task.stage.config)
-                beat = Heartbeat(
-                    run_id=self.task.run_id, fraction=self._fraction, output=output, **self._whereabouts()
-                )
-                write_heartbeat(self._store.disk, self._assignment.driver, beat, self.points)
+                write_heartbeat(self._store.disk, self._assignment.driver, self.heartbeat(), self.points)
 
     @property
     def has_ended(self) -> bool:
@@ -206,9 +207,14 @@ class Attempt:
                 self._save_unfinished("paused")
             return self._unfinished[0] if self._paused_at is not None else None
         values = {name: value for _, name, value in self.points} if values is None else values
-        error = self.workspace.fault(error) or self._bad_value(values)
+        error = self.workspace.fault(error and divergence.marked(error)) or self._bad_value(values)
         if error:
-            return self._write("failed", error=without_secrets(error, self.task.stage.config))
+            bad = [
+                name
+                for name, value in values.items()
+                if isinstance(value, float) and not math.isfinite(value)
+            ]
+            return self._write("failed", error=without_secrets(error, self.task.stage.config), not_finite=bad)
         metrics = {name: value for name, value in self._numbers(values).items() if math.isfinite(value)}
         for name in (
             name for name, value in values.items() if isinstance(value, float) and name not in metrics
@@ -221,18 +227,17 @@ class Attempt:
         return record
 
     def _bad_value(self, values: Values) -> str | None:
-        patterns = [name for metric in self._assignment.decisive for name in shorter_names(metric)]
-        patterns = [
-            pattern for pattern in patterns if pattern.strip("*") or pattern in self._assignment.decisive
-        ]
+        decisive = self._assignment.decisive
         for name, value in values.items():
-            if patterns and not any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns):
+            if not divergence.decides(name, decisive):
                 continue
             if isinstance(value, str):
-                if patterns or all(isinstance(other, str) for other in values.values()):
+                if decisive or all(isinstance(other, str) for other in values.values()):
                     return f"the metric {name!r} should be one number, not {value}"
             elif not math.isfinite(value):
-                return f"the metric {name} is {'NaN' if math.isnan(value) else 'infinite'}"
+                return (
+                    f"{divergence.DIVERGED}the metric {name} is {'NaN' if math.isnan(value) else 'infinite'}"
+                )
         return None
 
     def _save_unfinished(self, status: str) -> None:

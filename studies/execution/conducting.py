@@ -73,7 +73,10 @@ class Conductor:
             roots = [self._workspace.project.bundle or ""]
         return Launch(
             folder=folder.path,
-            variables=variables | {NOTES: str(self._workspace.notes)} | folder.variables,
+            variables=self._assignment.variables
+            | variables
+            | {NOTES: str(self._workspace.notes)}
+            | folder.variables,
             command=command,
             calls=[] if command else [_call(attempt) for attempt in self._attempts.values()],
             roots=list(dict.fromkeys(roots)),
@@ -155,6 +158,7 @@ def _call(attempt: Attempt) -> Call:
         config=_config(attempt),
         run_id=attempt.task.run_id,
         seed=attempt.task.seed,
+        fold=None,
         dir=str(attempt.dir),
         inputs=attempt.inputs,
         upstream=attempt.upstream,

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from studies.plan.schedule import Schedule
+from studies.store.divergence import DIVERGED
+from studies.store.records import PRUNED
 
 MOST_CAUSES = 10
 MOST_TRACEBACKS = 2
@@ -15,6 +17,9 @@ class Summary:
     failed: dict[str, str]
     """Errors, by the run's name."""
     interrupted: bool
+    diverged: int = 0
+    pruned: int = 0
+    """By their own code."""
 
     @classmethod
     def of(cls, schedule: Schedule, interrupted: bool) -> "Summary":
@@ -24,8 +29,14 @@ class Summary:
         return cls(
             computed=computed,
             reused=sum(plan.done(run_id) is not None for run_id in trained) - computed,
-            failed={plan.tasks[run_id].title: error for run_id, error in schedule.failed.items()},
+            failed={
+                plan.tasks[run_id].title: error
+                for run_id, error in schedule.failed.items()
+                if not error.startswith((DIVERGED, PRUNED))
+            },
             interrupted=interrupted,
+            diverged=sum(error.startswith(DIVERGED) for error in schedule.failed.values()),
+            pruned=sum(error.startswith(PRUNED) for error in schedule.failed.values()),
         )
 
     def __str__(self) -> str:
@@ -40,6 +51,8 @@ class Summary:
                 f"{titles[0]}{others} failed: {self.failed[titles[0]] if number < MOST_TRACEBACKS else cause}"
             )
         counts = f"Runs: {self.computed} computed, {self.reused} already stored"
+        for word, count in (("diverged", self.diverged), ("pruned", self.pruned)):
+            counts += f", {count} {word}" if count else ""
         counts += f", {len(self.failed)} failed (`ablata status` lists them)." if self.failed else "."
         return "\n".join(
             [*lines, counts + (" Stopped; the same command goes on from here." if self.interrupted else "")]

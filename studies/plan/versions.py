@@ -9,7 +9,7 @@ from studies.store.records import Record
 
 THREADS = "threads"
 """Recorded beside the versions, where Ablata chose the number."""
-UNCHECKED = (THREADS, "ablata")
+UNCHECKED = (THREADS, "ablata", "fast_path", "fast_path_fault")
 MAX_NAMED = 4
 
 

@@ -157,7 +157,10 @@ def _gpu_in_use() -> tuple[str | None, float]:
     cuda: Any = sys.modules.get("torch.cuda")
     if not cuda or not cuda.is_initialized():
         return None, 0.0
-    return cuda.get_device_name(), cuda.max_memory_reserved() / cuda.get_device_properties().total_memory
+    try:
+        return cuda.get_device_name(), cuda.max_memory_reserved() / cuda.get_device_properties().total_memory
+    except RuntimeError:  # After a kernel's fault, every call to CUDA raises.
+        return None, 0.0
 
 
 def describe(error: BaseException) -> str:

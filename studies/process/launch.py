@@ -11,6 +11,7 @@ class Call(NamedTuple):
     config: dict[str, Any]
     run_id: str
     seed: int
+    fold: int | None
     dir: str
     inputs: dict[str, str]
     upstream: str | None

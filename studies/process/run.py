@@ -35,6 +35,7 @@ class Run:
 
     def __init__(self, worker: Worker, call: Call, threads: int, device: str) -> None:
         self.seed, self.dir, self.threads, self.device = call.seed, Path(call.dir), threads, device
+        self.fold = call.fold
         self.inputs = {name: Path(path) for name, path in call.inputs.items()}
         self.upstream = Path(call.upstream) if call.upstream else None
         self._worker, self._id = worker, call.run_id

@@ -15,6 +15,7 @@ from typing import Literal
 import pyarrow as pa
 from pydantic import BaseModel, Field, ValidationError
 
+from studies.store.divergence import DIVERGED
 from studies.store.files import Checksum, DamagedFileError, Files, parquet_bytes, parquet_file, stamp
 
 Point = tuple[int, str, float]
@@ -23,6 +24,9 @@ Point = tuple[int, str, float]
 METRICS = pa.schema([("run_id", pa.string()), ("metric", pa.string()), ("value", pa.float64())])
 CURVES = METRICS.insert(1, pa.field("step", pa.int64()))
 SAVED = "files/"
+PRUNED = "it pruned itself"
+UNREPORTED = "it reported no result"
+"""Like `DIVERGED`, these begin the error of a run that ended without a fault, and without a result."""
 
 
 class Record(BaseModel, frozen=True, extra="allow"):
@@ -51,6 +55,8 @@ class Record(BaseModel, frozen=True, extra="allow"):
     """The command line, where the stage is a command."""
     clock: list[tuple[int, float]] = []
     """A few of its steps, the first and the last among them, each with the Unix time when it was logged."""
+    not_finite: list[str] = []
+    """The metrics whose values made it a diverged run."""
     files: dict[str, Checksum] = {}
     metrics: dict[str, float] = Field(default={}, exclude=True)
     """From `metrics.parquet`, where the record comes from a worker or the index."""
@@ -62,6 +68,12 @@ class Record(BaseModel, frozen=True, extra="allow"):
     @property
     def has_ended(self) -> bool:
         return self.status in ("done", "failed")
+
+    @property
+    def is_final(self) -> bool:
+        """It would end the same way again, so it serves a plan even where it has no result."""
+        has_outcome = (self.error or "").startswith((DIVERGED, PRUNED, UNREPORTED))
+        return self.status == "done" or (self.status == "failed" and has_outcome and self.recipe is not None)
 
     @property
     def folder(self) -> str:

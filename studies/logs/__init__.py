@@ -1,0 +1,1 @@
+"""Reads metrics from what a run prints and writes."""
