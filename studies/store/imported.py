@@ -14,6 +14,7 @@ from studies.store.manifest import Manifest
 
 FOLDER = "imported"
 Part = Literal["states", "metrics", "curves"]
+PARTS: tuple[Part, ...] = ("states", "metrics", "curves")
 
 
 def write(files: Files, key: str, parts: Mapping[Part, pa.Table]) -> None:

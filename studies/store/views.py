@@ -11,19 +11,21 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from studies.store import imported
 from studies.store.files import DamagedFileError
 from studies.store.index import COMPACT_CURVES, STATES, Index
 from studies.store.manifest import Manifest
 from studies.store.naming import Reported, shown_names
-from studies.store.records import METRICS, read_curves
+from studies.store.records import METRICS, PRUNED, Record, read_curves, read_marker
 from studies.store.running import Running, read_running
 from studies.store.store import PLAN, Store
 
-VIEWS = """
+VIEWS = f"""
 CREATE VIEW _all_runs AS
 SELECT study, arm, stage, seed, run_id,
-       CASE WHEN pruned THEN 'pruned' ELSE coalesce(status, 'pending') END AS status,
-       error, config::JSON AS config, seconds, device, node, versions::JSON AS versions, kind, prefix, final
+       CASE WHEN pruned OR starts_with(error, '{PRUNED}') THEN 'pruned' ELSE coalesce(status, 'pending') END
+       AS status, error, config::JSON AS config, seconds, device, node, versions::JSON AS versions, folder,
+       kind, prefix, final
 FROM _plan LEFT JOIN _states USING (run_id);
 
 CREATE VIEW runs AS SELECT * EXCLUDE (kind, prefix, final) FROM _all_runs WHERE kind = 'train';
@@ -55,6 +57,8 @@ REPORTED = """
 SELECT DISTINCT study, stage, prefix, final, metric FROM _plan JOIN _metrics USING (run_id)
 WHERE kind = 'train' AND NOT pruned
 """
+ATTEMPTS = pa.schema([*STATES, ("folder", pa.string()), ("record", pa.string())])
+"""`record` is the JSON of a `Record`, or of a running attempt's `Heartbeat`."""
 NAMES = pa.schema(
     (name, pa.bool_() if name == "final" else pa.string()) for name in ("study", *Reported._fields, "shown")
 )
@@ -65,24 +69,32 @@ def connect(
 ) -> duckdb.DuckDBPyConnection:
     """A database in memory, which can reach no file. Leaving out the curves is quicker.
 
-    With `sql`, a study gets its own view only where that text may name it.
+    With `sql`, a study gets its own view only where that text may name it. With an empty one and no
+    curves, the attempts that are paused aren't read either.
     """
     loaded = {name: store.study(name) for name in (store.studies() if studies is None else studies)}
     plans = [_with_study(plan, name) for name, (_, plan) in loaded.items()]
     plan = pa.concat_tables(plans or [_with_study(PLAN.empty_table(), "")])
-    run_ids = set(plan["run_id"].to_pylist())
+    manifests = [manifest for manifest, _ in loaded.values()]
+    computed = [runs for manifest, runs in loaded.values() if not manifest.import_key]
+    run_ids = {run_id for runs in computed for run_id in runs["run_id"].to_pylist()}
     index = Index(store.disk, run_ids)
     done = index.table["run_id"].filter(pc.equal(index.table["status"], "done"))
     open_ids = run_ids.difference(done.to_pylist())
     running = {key: live for key, live in read_running(store.disk).items() if key in open_ids}
+    idle = open_ids.difference(running, index.table["run_id"].to_pylist()) if curves or sql != "" else set()
+    paused = _paused(store, idle)
 
     database = duckdb.connect(config={"enable_external_access": False, "python_enable_replacements": False})
     tables = {
         "_plan": plan.drop_columns(["recipe", "origins"]),
-        "_states": _states(index, running),
+        "_states": _states(store, index, running, paused),
         "_metrics": _metrics(index),
-        "_curves": _curves(store, index, running, open_ids) if curves else COMPACT_CURVES.empty_table(),
+        "_curves": _curves(store, index, running, paused) if curves else COMPACT_CURVES.empty_table(),
     }
+    for part in imported.PARTS if curves else imported.PARTS[:-1]:
+        parts = [tables[f"_{part}"], *imported.read(store.disk, manifests, part)]
+        tables[f"_{part}"] = pa.concat_tables(parts, promote_options="default")
     for name, table in tables.items():
         database.register(name, table)
     database.execute(VIEWS)
@@ -122,10 +134,32 @@ def _not_running(index: Index, running: dict[str, Running]) -> pa.Table:
     )
 
 
-def _states(index: Index, running: dict[str, Running]) -> pa.Table:
-    rows = [live.heartbeat.model_dump() | {"status": "running"} for live in running.values()]
-    ended = _not_running(index, running).select(STATES.names)
-    return pa.concat_tables([ended, pa.Table.from_pylist(rows, STATES)])
+def _paused(store: Store, run_ids: Collection[str]) -> list[Record]:
+    """The latest checkpoint or pause of those runs that have one."""
+    paths = sorted(store.disk.list("unfinished")) if run_ids else []
+    markers = {path.partition("/")[0]: path for path in paths if path.count("/") == 1}
+    records = []
+    for run_id in markers.keys() & run_ids:
+        with contextlib.suppress(DamagedFileError):
+            records.append(read_marker(store.disk, f"unfinished/{markers[run_id]}"))
+    return records
+
+
+def _states(store: Store, index: Index, running: dict[str, Running], paused: list[Record]) -> pa.Table:
+    root = store.uri.partition("?")[0].rstrip("/")
+    rows = [
+        beat.model_dump() | {"status": "running", "record": beat.model_dump_json()}
+        for beat, _ in running.values()
+    ]
+    rows += [
+        record.model_dump(include={"run_id", "seconds", "device", "node"})
+        | {"folder": f"{root}/{record.folder}", "record": record.text}
+        for record in paused
+    ]
+    ended = _not_running(index, running)
+    attempts = pc.replace_substring_regex(ended["marker"], r"^results/../(.+)\.(.+)\.json$", r"runs/\1/\2")
+    ended = ended.append_column("folder", pc.binary_join_element_wise(root, attempts, "/"))
+    return pa.concat_tables([ended.select(ATTEMPTS.names), pa.Table.from_pylist(rows, ATTEMPTS)])
 
 
 def _metrics(index: Index) -> pa.Table:
@@ -134,14 +168,12 @@ def _metrics(index: Index) -> pa.Table:
     return pa.table([run_ids, names.flatten(), values.flatten()], schema=METRICS)
 
 
-def _curves(store: Store, index: Index, running: dict[str, Running], open_ids: Collection[str]) -> pa.Table:
+def _curves(store: Store, index: Index, running: dict[str, Running], paused: list[Record]) -> pa.Table:
     """Each run's curves from one source only, so that no step is there twice."""
     parts = [live.curves for live in running.values()]
-    paused = {path.partition("/")[0] for path in store.disk.list("unfinished")} if open_ids else set()
-    for run_id in paused.intersection(open_ids).difference(running, index.table["run_id"].to_pylist()):
-        for record in store.unfinished(run_id)[:1]:
-            with contextlib.suppress(DamagedFileError):
-                parts.append(read_curves(store.disk, record))
+    for record in paused:
+        with contextlib.suppress(DamagedFileError):
+            parts.append(read_curves(store.disk, record))
     ended = index.curves(_not_running(index, running))
     return pa.concat_tables([ended, *(part.cast(COMPACT_CURVES) for part in parts)])
 
