@@ -45,14 +45,17 @@ def plan(
     distinct = {verdict.run_id: verdict for verdict in reversed(verdicts)}.values()
     states = Counter(verdict.state for verdict in distinct if verdict.kind == "train")
     spec, pending = session.plan.study.spec, states["new"] + states["stale"] + states["failed"]
+    seeds = f"{spec.looks[0]} to {spec.seed_count}" if spec.looks else spec.seed_count
+    folds = f" of {spec.folds} folds" if spec.folds else ""
     lines = [
-        f"{spec.name}: {len(session.plan.design.arms)} arms, {spec.seed_count} seeds, {states.total()} runs",
+        f"{spec.name}: {len(session.plan.design.arms)} arms, {seeds} seeds{folds}, {states.total()} runs",
         f"{pending} to run, {states['stored']} stored"
-        + (f", {states['pruned']} pruned" if states["pruned"] else ""),
+        + "".join(f", {states[state]} {state}" for state in ("diverged", "pruned") if states[state])
+        + (", and then more seeds for the arms whose verdict is open" if pending and spec.looks else ""),
     ]
     groups = defaultdict(list)
     for verdict in reversed(distinct):
-        if verdict.state not in ("stored", "pruned"):
+        if verdict.state not in ("stored", "diverged", "pruned"):
             groups[verdict.stage, verdict.state, verdict.reason].append(verdict.arm)
     for (stage, state, reason), arms in list(groups.items())[:MOST_REASONS]:
         names = list(dict.fromkeys(arms))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from studies.plan.designs import label
 from studies.plan.plan import Plan
 from studies.spec.keys import flattened
+from studies.store.divergence import has_diverged
 from studies.store.records import Record
 from studies.store.store import PlannedRun
 
@@ -20,16 +21,20 @@ class Verdict(NamedTuple):
     kind: str
     run_id: str
     state: str
-    """`stored`, `pruned`, `new`, `stale` or `failed`."""
+    """`stored`, `diverged`, `pruned`, `new`, `stale` or `failed`."""
     reason: str
 
 
 def explain(plan: Plan) -> Iterator[Verdict]:
     earlier = {_place(run): run for run in plan.previous if plan.done(run.run_id)}
+    diverged = {key for key in plan.tasks if (end := plan.final_failure(key)) and has_diverged(end.error)}
     for run in (run for runs in plan.runs.values() for run in runs):
         state, reason = "new", ""
         if plan.done(run.run_id):
             state = "stored"
+        elif run.run_id in diverged or diverged.intersection(plan.tasks[run.run_id].needs.values()):
+            state = "diverged"
+            diverged.add(run.run_id)
         elif run.pruned:
             state = "pruned"
         elif failure := plan.index.results.get(run.run_id):

@@ -20,6 +20,7 @@ from studies.plan import designs, user_workload
 from studies.plan.candidates import Candidates
 from studies.plan.data import DataFile, files_in, hash_data
 from studies.plan.guessing import likely_inputs
+from studies.plan.reading import selection
 from studies.plan.stages import Stages, package_of
 from studies.plan.staleness import Staleness
 from studies.plan.versions import Versions
@@ -28,10 +29,12 @@ from studies.reads.digests import Hasher, canonical, digest
 from studies.reads.project import Project
 from studies.spec import keys
 from studies.spec.loading import Study
+from studies.spec.secrets import hidden
 from studies.store.index import Index
 from studies.store.manifest import Arm, Manifest
 from studies.store.records import Record
 from studies.store.store import PlannedRun, Store, planned_runs
+from studies.workloads import is_registered
 
 CLEANED_IDS = 4
 """How many gaps `clean` is taken to have left in the series of a recipe's ids."""
@@ -49,6 +52,7 @@ class Task:
     seed: int
     needs: dict[str, str]
     """Run ids by stage name."""
+    fold: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,14 +67,17 @@ class Policy:
 
 
 class Plan:
-    """Grows as a search adds arms."""
+    """Grows as a search adds arms, or rounds add seeds."""
 
     def __init__(self, study: Study, store: Store, policy: Policy) -> None:
         self.study, self.store, self.policy, spec = study, store, policy, study.spec
         self.project = _project(study, store)
         self.stages = Stages(spec, self.project)
+        selection(spec)
+        if spec.folds and is_registered(spec.workload):
+            raise InputError(f"`folds` is for your own code: {spec.workload} splits its data itself")
         trials = spec.search.trials + spec.search.confirm if spec.search else 1
-        least_runs = user_workload.least_runs(spec) * spec.seed_count * trials
+        least_runs = user_workload.least_runs(spec) * spec.seed_count * (spec.folds or 1) * trials
         self.design = designs.expand(spec, self.stages.defaults, least_runs)
         self.varied = {key for arm in self.design.arms for key in arm.settings}
         user_workload.check_used(spec, self.varied | set(spec.search.space if spec.search else ()))
@@ -90,7 +97,7 @@ class Plan:
         self.data: dict[str, DataFile] = {}
         """By path, as the study writes it."""
         self._previous_ids = {run.run_id for run in self.previous}
-        self.candidates = Candidates(store, self.index, self._previous_ids)
+        self.candidates = Candidates(store, self.index, self._previous_ids, spec.decisive)
         self._ids: dict[str, str] = {}
         """By recipe."""
         self._arms_of: dict[str, set[str]] = defaultdict(set)
@@ -108,8 +115,15 @@ class Plan:
         record = self.index.results.get(run_id)
         return record if record is not None and record.status == "done" else None
 
+    def final_failure(self, run_id: str) -> Record | None:
+        """A stored run that has no result and would have none again, such as one that diverged."""
+        record = self.candidates.records.get(run_id)
+        return record if record is not None and record.status == "failed" else None
+
     def add(self, arm: Arm, config: Mapping[str, Any]) -> list[PlannedRun]:
+        """An arm of the same name is replaced, and keeps its place."""
         runs = self.identify(arm, self.stages_of(arm.name, config))
+        self._training_runs -= sum(run.kind == "train" for run in self.runs.get(arm.name, ()))
         self._training_runs += sum(run.kind == "train" for run in runs)
         designs.refuse_beyond_limit(self._training_runs)
         self.arms[arm.name] = self._with_unchanged_settings(arm, config)
@@ -140,33 +154,38 @@ class Plan:
         """An arm's runs, each after those that it needs. Their tasks are kept."""
         needed = {name for stage in stages if stage.kind == "train" for name in stage.needs}
         known: dict[tuple[str, int | None], PlannedRun] = {}
+        folds = self.study.spec.folds
         for stage in stages:
             self.project.anchors.update(package_of(stage))
-            config = canonical(stage.config)
+            config, shown = canonical(stage.config), canonical(hidden(stage.config))
             data = {"data": {name: self.data_file(path).digest for name, path in stage.files.items()}}
             origins = data | self._environment
-            base = digest([stage.command or stage.function.split(":"), stage.shown_as, config, origins])
-            for seed in arm.seeds if stage.kind == "train" else [None]:
-                needs = {name: known.get((name, seed)) or known[name, None] for name in stage.needs}
-                recipe = digest([base, seed, [run.recipe for run in needs.values()]])
+            entry = stage.command or stage.function.split(":")
+            base = digest([entry, stage.shown_as, config, origins, *([stage.stop] if stage.stop else [])])
+            for number in arm.seeds if stage.kind == "train" else [None]:
+                seed, fold = divmod(number, folds) if folds and number is not None else (number, None)
+                needs = {name: known.get((name, number)) or known[name, None] for name in stage.needs}
+                draw = seed if fold is None else [seed, fold]
+                recipe = digest([base, draw, [run.recipe for run in needs.values()]])
                 # Studies list the recipe as 0.1 hashed it, where two files of one name are alike.
                 exact = digest(
                     [recipe, stage.script, [self.tasks[run.run_id].recipe for run in needs.values()]]
                 )
                 if exact not in self._ids:
                     run_id = self._ids[exact] = self._choose(stage, exact, recipe)
-                    title = stage.name if seed is None else f"{arm.name}/seed-{seed}/{stage.name}"
+                    place = f"seed-{seed}" if fold is None else f"seed-{seed}/fold-{fold}"
+                    title = stage.name if seed is None else f"{arm.name}/{place}/{stage.name}"
                     upstream = {name: run.run_id for name, run in needs.items()}
-                    self.tasks[run_id] = Task(run_id, exact, title, stage, seed or 0, upstream)
-                known[stage.name, seed] = PlannedRun(
+                    self.tasks[run_id] = Task(run_id, exact, title, stage, seed or 0, upstream, fold)
+                known[stage.name, number] = PlannedRun(
                     arm=arm.name,
                     stage=stage.shown_as,
                     kind=stage.kind,
-                    seed=seed or 0,
+                    seed=number or 0,
                     run_id=self._ids[exact],
                     prefix=stage.prefix,
                     final=stage.name not in needed,
-                    config=config,
+                    config=shown,
                     recipe=recipe,
                     origins=canonical(origins),
                 )
@@ -187,7 +206,7 @@ class Plan:
         stored = self.candidates.of(exact, recipe)
         usable = [record for record in stored if not self.outdated_versions(record)]
         holding = [record for record in usable if self.staleness.holds(record.run_id, record.reads)]
-        is_served = any(record.status == "done" for record in holding)
+        is_served = any(record.has_ended for record in holding)
         own = [] if is_served else [record for record in stored if self._is_own(record, exact, len(stored))]
         if self.policy.accept_stale:
             for record in [record for record in own if record in usable and record not in holding][:1]:

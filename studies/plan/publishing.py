@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from studies.plan.plan import Plan
 from studies.plan.provenance import git_state, library_versions
+from studies.plan.reading import reading_fields
 from studies.spec.secrets import hidden, hidden_study, without_secrets
 from studies.store.manifest import Manifest, Provenance, SearchRecord
 from studies.store.store import PlannedRun
@@ -24,7 +25,7 @@ class Publisher:
         """Earlier versions are kept, but for those that this driver wrote as its search went along."""
         plan = self._plan
         runs = [run for runs in plan.runs.values() for run in runs]
-        manifest = self._manifest(runs, searches)
+        manifest = self.manifest(runs, searches)
         last_manifest, last_runs = self._last
         # A study that is only looked at again keeps the commit and versions that it was computed with.
         occasion = {"created": manifest.created, "provenance": manifest.provenance}
@@ -42,7 +43,7 @@ class Publisher:
         if outdated:
             plan.store.disk.delete(outdated)
 
-    def _manifest(self, runs: list[PlannedRun], searches: Mapping[str, SearchRecord]) -> Manifest:
+    def manifest(self, runs: list[PlannedRun], searches: Mapping[str, SearchRecord]) -> Manifest:
         plan, spec = self._plan, self._plan.study.spec
         return Manifest(
             name=spec.name,
@@ -56,11 +57,9 @@ class Publisher:
             grid=spec.grid or {},
             arms=[arm.model_copy(update={"settings": hidden(arm.settings)}) for arm in plan.arms.values()],
             baseline=plan.design.baseline,
-            primary=spec.primary,
-            directions=spec.directions,
-            labels=spec.labels,
-            formats={name: metric.format for name, metric in spec.metrics.items() if metric.format},
-            published=spec.published,
+            folds=spec.folds,
+            looks=spec.looks,
+            **reading_fields(spec),
             accepted_stale={
                 run.run_id: change for run in runs if (change := plan.accepted_stale.get(run.run_id))
             },

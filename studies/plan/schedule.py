@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from core.errors import InputError
 from studies.plan.plan import Plan, Task
+from studies.store.divergence import DIVERGED, has_diverged
 from studies.store.files import DamagedFileError
 from studies.store.records import Record, delete_record, with_metrics, write_record
 
@@ -33,7 +34,7 @@ class Schedule:
         self.ready: deque[Task] = deque()
         self.pauses: dict[str, Pause] = {}
         self.failed: dict[str, str] = {}
-        """Errors, by run. A failure stored earlier isn't among them, so it is tried again."""
+        """Errors, by run. A failure stored earlier is tried again, unless it is final."""
         self.computed: set[str] = set()
         self.listeners: list[Callable[[Task], None]] = []
         """Told of each run that leaves `open`."""
@@ -47,6 +48,9 @@ class Schedule:
     def add(self, run_id: str, pause: Pause | None = None) -> None:
         """Compute a run and all that it needs, unless that has been seen to."""
         if run_id in self.open or run_id in self.failed or self.plan.done(run_id):
+            return
+        if record := self.plan.final_failure(run_id):
+            self.failed[run_id] = record.error or ""
             return
         self.open.add(run_id)
         if pause is not None:
@@ -71,7 +75,7 @@ class Schedule:
         plan = self.plan
         if record is not None and record.run_id != run_id:
             record = self._rival_that_serves(run_id) or record
-        if record is not None and record.status != "failed":
+        if record is not None and (record.status != "failed" or record.is_final):
             plan.candidates.records[record.run_id] = record
             # Either way the result stays in the store, where a later plan may find that it serves.
             if change := plan.staleness.admit(record.reads or ()):
@@ -138,10 +142,10 @@ class Schedule:
 
     def _fail_for(self, run_id: str, need: str) -> None:
         cause = self.failed[need].partition("\n")[0]
-        self.fail(
-            run_id,
-            cause if cause.startswith(UPSTREAM) else f"{UPSTREAM}{self.plan.tasks[need].title}: {cause}",
-        )
+        mark, cause = DIVERGED if has_diverged(cause) else "", cause.removeprefix(DIVERGED)
+        if not cause.startswith(UPSTREAM):
+            cause = f"{UPSTREAM}{self.plan.tasks[need].title}: {cause}"
+        self.fail(run_id, mark + cause)
 
     def fail(self, run_id: str, error: str) -> None:
         if run_id in self.failed or self.plan.done(run_id):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from core.errors import InputError
 from studies.spec import keys
-from studies.spec.model import SearchSpec
+from studies.spec.model import ABLATION_KEYS, SearchSpec
 from studies.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -48,12 +48,16 @@ def best_study(manifest: Manifest) -> dict[str, Any]:
         if not numbers:
             raise InputError(f"no trial of {manifest.name!r} has finished for the arm {arm}")
         winners[arm] = next(a.settings for a in manifest.arms if (a.search, a.trial) == (arm, numbers[0]))
-    designs = ("search", "variants", "grid", "exclude", "leave_one_out", "only_one", "factorial", "baseline")
+    designs = ("search", "variants", "grid", "exclude", "across", "baseline", *ABLATION_KEYS)
     study = {key: value for key, value in manifest.spec.items() if key not in designs}
     study |= {
         "name": f"{manifest.name}-best",
         "metrics": keys.merged(manifest.directions, study.get("metrics", {})),
     }
+    # On the seeds behind the table's rows, so that it gives the same figures from the same runs.
+    if shown := next((arm.seeds for arm in manifest.arms if arm.name in winners), None):
+        folds = manifest.folds or 1
+        study["seeds"] = [number // folds for number in shown[::folds]]
     if len(winners) > 1:
         return study | {"variants": winners, "baseline": manifest.baseline}
     return study | {"config": keys.overridden(study.get("config", {}), *winners.values())}

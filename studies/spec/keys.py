@@ -9,11 +9,15 @@ MISSING: Any = object()
 
 
 def split(settings: Any, key: str) -> list[str]:
-    """The path that a key means. A flat key with dots in it, as some tools write them, wins."""
+    """The path that a key means. A flat key with dots in it, as some tools write them, wins.
+
+    So does one below a text, as with Hydra's `dataset: cifar` beside `dataset.batch: 32`.
+    """
     if "." not in key or (isinstance(settings, Mapping) and key in settings):
         return [key]
     head, _, rest = key.partition(".")
-    return [head, *split(settings.get(head) if isinstance(settings, Mapping) else None, rest)]
+    inner = settings.get(head) if isinstance(settings, Mapping) else None
+    return [key] if isinstance(inner, str) else [head, *split(inner, rest)]
 
 
 def lookup(settings: Any, key: str) -> Any:
@@ -64,9 +68,18 @@ def matches(settings: Mapping[str, Any], condition: Mapping[str, Any]) -> bool:
     """Whether each key has the condition's value, or one from its list."""
     found = {key: lookup(settings, key) for key in condition}
     return all(
-        found[key] == wanted or (isinstance(wanted, list) and found[key] in wanted)
+        any(is_same(found[key], one) for one in [wanted, *(wanted if isinstance(wanted, list) else ())])
         for key, wanted in condition.items()
     )
+
+
+def is_same(first: Any, second: Any) -> bool:
+    """As `==`, except that true isn't 1."""
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(is_same, first, second))
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        return first.keys() == second.keys() and all(is_same(first[key], second[key]) for key in first)
+    return first == second and isinstance(first, bool) == isinstance(second, bool)
 
 
 def texts_in(value: Any) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from core.errors import InputError
 from core.files import read_text
 from studies.spec import keys, yaml
-from studies.spec.model import StudySpec
+from studies.spec.model import ABLATION_KEYS, MetricSpec, StudySpec
 from studies.spec.validation import nearest, validate
 
 PRESETS = Path(__file__).parent.parent / "presets"
@@ -22,9 +22,7 @@ FLAT_MAPPINGS = (
     "variants.*",
     "published.*",
     "search.objective",
-    "leave_one_out.*",
-    "only_one.*",
-    "factorial.*",
+    *(f"{key}.*" for key in ABLATION_KEYS),
 )
 
 
@@ -70,16 +68,32 @@ def load_study(source: str | Path | Mapping[str, Any], changes: Iterable[str] = 
         key, equals, text = change.partition("=")
         if not equals or not key:
             raise InputError(f"--set takes KEY=VALUE, not {change!r}")
-        value = yaml.parse(text, f"--set {key}")
-        raw = keys.replaced(raw, _path_of(raw, key), value)
+        value = _parse_change(key, text)
+        raw = _changed(raw, _path_of(raw, key), value)
         typed.update(keys.texts_in(value))
     return Study(
         validate(StudySpec, raw), raw, folder, frozenset(typed), file=file, is_changed=raw != written
     )
 
 
+def _changed(raw: dict[str, Any], path: list[str], value: Any) -> dict[str, Any]:
+    # `loss: min` is short for a mapping, to which a margin can be added.
+    if path[0] == "metrics" and path[2:] and isinstance(word := (raw.get("metrics") or {}).get(path[1]), str):
+        raw = keys.replaced(raw, path[:2], {"direction": word})
+    return keys.replaced(raw, path, value)
+
+
+def _parse_change(key: str, text: str) -> Any:
+    return yaml.parse(text, f"--set {key}", lambda path: _is_setting((*key.split("."), *path)))
+
+
+def _is_setting(path: tuple[str, ...]) -> bool:
+    sections = ("config", "variants", "grid", "exclude", *ABLATION_KEYS)
+    return len(path) > 1 and (path[0] in sections or path[:2] in (("search", "space"), ("stages", "each")))
+
+
 def read_study_file(path: Path, depth: int = 0) -> dict[str, Any]:
-    raw = yaml.parse(read_text(path, yaml.MOST_BYTES), path)
+    raw = yaml.parse(read_text(path, yaml.MOST_BYTES), path, _is_setting)
     if not isinstance(raw, dict):
         raise InputError(f"{path} should hold keys such as `workload`, `config` and `seeds`")
     return _extended({"name": path.stem} | raw, path.parent, depth)
@@ -108,6 +122,8 @@ def _extended(raw: dict[str, Any], folder: Path, depth: int = 0) -> dict[str, An
 
 def _path_of(raw: dict[str, Any], key: str) -> list[str]:
     parts = key.split(".")
+    if parts[0] == "metrics" and len(parts) > 2 and parts[-1] in MetricSpec.model_fields:
+        return ["metrics", ".".join(parts[1:-1]), parts[-1]]
     for pattern in (mapping.split(".") for mapping in FLAT_MAPPINGS):
         depth = len(pattern)
         if len(parts) > depth and all(p in ("*", part) for p, part in zip(pattern, parts, strict=False)):

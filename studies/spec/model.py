@@ -1,16 +1,21 @@
 """The keys of a study file. Field descriptions end up in the JSON Schema that editors read."""
 
 import re
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, StrictInt, field_validator, model_validator
 
 from core.workload import Direction, ResourceSpec, Settings
+from studies.spec import keys, secrets
 
 MOST_RUNS = 100_000
 VIEW_NAMES = ("runs", "metrics", "curves", "scores", "baselines", "preparations")
 SEARCH_SEEDS_FROM = 1_000_000
 """Fresh seeds, on which a search confirms its best trials, count up from here."""
+ABLATION_KEYS = ("leave_one_out", "only_one", "factorial", "cumulative")
+GROWTH = 1.3
+"""Of the seeds from one round to the next. Each round makes the test stricter, and a long one wastes runs."""
 
 Overrides = dict[str, JsonValue]
 Values = Annotated[list[JsonValue], Field(min_length=1)]
@@ -83,7 +88,15 @@ class Dimension(Settings):
             raise ValueError("give `low` and a greater `high`, or a list of choices")
         elif self.log and (self.low <= 0 or self.step):
             raise ValueError("with `log`, `low` must be above 0 and there is no `step`")
+        elif repr((self.low, self.high, self.step)) == "(0, 1, None)":
+            raise ValueError("write `low: 0.0` for every number from 0 to 1, or `[0, 1]` for only those two")
         return self
+
+    def exact(self, value: Any) -> Any:
+        """A point of a range with a `step`, as it would be written: 0.3 and not 0.30000000000000004."""
+        if self.step is None or self.low is None or not isinstance(value, float):
+            return value
+        return float(Decimal(str(self.low)) + round((value - self.low) / self.step) * Decimal(str(self.step)))
 
 
 class EarlyStopping(Settings):
@@ -121,6 +134,7 @@ class SearchSpec(Settings):
 
 class MetricSpec(Settings):
     direction: Direction | None = None
+    margin: float | None = Field(None, gt=0, description="A difference within this is `equivalent`.")
     format: str | None = Field(None, description="As Python formats a number: `.1%`, `.3f`.")
 
     @model_validator(mode="before")
@@ -136,6 +150,27 @@ class MetricSpec(Settings):
         return pattern
 
 
+class SeedRange(Settings):
+    """Seeds in rounds: more only for the arms whose verdict is still open."""
+
+    min: StrictInt = Field(3, ge=2)
+    max: StrictInt = Field(le=MOST_RUNS)
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.max < self.min:
+            raise ValueError(f"`max` is {self.max}, which is below the `min` of {self.min}")
+        return self
+
+    @property
+    def rounds(self) -> list[int]:
+        """How many seeds an arm has after each round."""
+        counts = [self.min]
+        while counts[-1] < self.max:
+            counts.append(min(self.max, max(counts[-1] + 1, round(counts[-1] * GROWTH))))
+        return counts
+
+
 class StudySpec(Settings):
     """An Ablata study."""
 
@@ -146,9 +181,10 @@ class StudySpec(Settings):
     )
     stages: list[StageSpec] = Field([], description="Several steps, in place of `workload`.")
     config: Overrides = Field({}, description="The settings that all arms start from.")
-    seeds: Annotated[StrictInt, Field(ge=1)] | Annotated[list[Seed], Field(min_length=1)] = Field(
-        3, description="A count, or a list."
+    seeds: Annotated[StrictInt, Field(ge=1)] | Annotated[list[Seed], Field(min_length=1)] | SeedRange = Field(
+        3, description="A count, a list, or `{min, max}` to add seeds until each verdict is settled."
     )
+    folds: StrictInt | None = Field(None, ge=2, description="Each seed runs once for each fold.")
     variants: dict[str, Overrides | None] | None = Field(
         None, min_length=1, description="Named overrides; the first is the baseline."
     )
@@ -159,9 +195,12 @@ class StudySpec(Settings):
     )
     only_one: Components | None = None
     factorial: Components | None = None
+    cumulative: Components | None = Field(None, description="Each arm adds one component to the one before.")
+    across: str | None = Field(None, description="A key of the grid whose values are separate problems.")
     baseline: str | None = Field(None, description="The arm that the others are compared with.")
     search: SearchSpec | None = None
     primary: list[str] = Field([], description="The metrics that verdicts are about.")
+    select: str | None = Field(None, description="Results are read at the step where this metric was best.")
     metrics: dict[str, MetricSpec] = Field({}, description="Whether less or more of each is better.")
     labels: dict[str, str] = Field({}, description="What tables and figures call arms, metrics and settings.")
     published: dict[str, dict[str, float]] = Field({}, description="Figures to show, by label and metric.")
@@ -175,6 +214,16 @@ class StudySpec(Settings):
     stop: dict[str, float] = Field({}, description="A run is done once `step` or a metric has reached this.")
     packages: list[str] = Field([], description="Requirements that Ray installs for the workers.")
     resources: ResourceSpec | None = Field(None, description="For one run; chosen when absent.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _range_of_a_real_setting_is_real(cls, raw: Any) -> Any:
+        space = keys.lookup(raw, "search.space")
+        for key, axis in space.items() if isinstance(space, dict) else ():
+            is_whole = isinstance(axis, dict) and type(axis.get("low")) is int and "step" not in axis
+            if is_whole and isinstance(keys.lookup(raw.get("config"), key), float):
+                raw = keys.replaced(raw, ["search", "space", key, "low"], float(axis["low"]))
+        return raw
 
     @field_validator("grid", "variants", mode="before")
     @classmethod
@@ -196,8 +245,13 @@ class StudySpec(Settings):
             raise ValueError("two stages have the same name")
         if isinstance(self.seeds, list) and len(set(self.seeds)) < len(self.seeds):
             raise ValueError("a seed is listed twice")
-        if sum(design is not None for design in (self.leave_one_out, self.only_one, self.factorial)) > 1:
-            raise ValueError("give only one of `leave_one_out`, `only_one` and `factorial`")
+        if sum(getattr(self, key) is not None for key in ABLATION_KEYS) > 1:
+            raise ValueError("give only one of `leave_one_out`, `only_one`, `factorial` and `cumulative`")
+        if self.search and self.looks:
+            raise ValueError("a search's trials all get the same seeds: give `seeds` as a count or a list")
+        if self.across is not None and self.across not in (self.grid or {}):
+            raise ValueError(f"`across` names {self.across!r}, which should be a key of `grid`")
+        secrets.check(self.config, self.variants, self.grid, self.search.space if self.search else None)
         return self
 
     @property
@@ -206,9 +260,25 @@ class StudySpec(Settings):
         return (self.search.objective if self.search else {}) | declared
 
     @property
+    def decisive(self) -> tuple[str, ...]:
+        """The metrics without which a run is of no use. With none, every metric is."""
+        return (*self.primary, *(self.search.objective if self.search else ()))
+
+    @property
+    def looks(self) -> list[int]:
+        """The counts of seeds at which verdicts are looked at. Empty where the seeds are fixed."""
+        return self.seeds.rounds if isinstance(self.seeds, SeedRange) else []
+
+    @property
     def seed_count(self) -> int:
+        """The most that an arm may get."""
+        if isinstance(self.seeds, SeedRange):
+            return self.seeds.max
         return self.seeds if isinstance(self.seeds, int) else len(self.seeds)
 
     @property
     def seed_list(self) -> list[int]:
-        return list(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
+        """What each arm starts with. With `folds`, each fold of a seed has a number: seed * folds + fold."""
+        given, folds = self.seeds.min if isinstance(self.seeds, SeedRange) else self.seeds, self.folds or 1
+        seeds = range(given) if isinstance(given, int) else given
+        return [seed * folds + fold for seed in seeds for fold in range(folds)]

@@ -1,5 +1,6 @@
 """A study as it was last run. Readers go by this record, never by the study's source."""
 
+import json
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -20,8 +21,9 @@ class Arm(BaseModel, frozen=True):
     grid: dict[str, Any] = {}
     """The arm's cell of the grid."""
     components: list[str] | None = None
-    """The components that it keeps, under `leave_one_out`, `only_one` or `factorial`."""
+    """The components that it keeps, under an ablation."""
     seeds: list[int] = []
+    """With folds, each fold of a seed has its own number: seed * folds + fold."""
     role: Literal["arm", "trial", "finalist"] = "arm"
     """A search tries `trial`s and reruns the best as `finalist`s on fresh seeds.
 
@@ -30,6 +32,21 @@ class Arm(BaseModel, frozen=True):
     search: str | None = None
     """The arm whose search suggested this one."""
     trial: int | None = None
+
+    def problem(self, across: str | None) -> str | None:
+        """Its value of the setting whose values are separate problems, as its name has it."""
+        if across is None or across not in self.grid:
+            return None
+        value = self.grid[across]
+        return (
+            value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+        )
+
+    def within(self, across: str | None) -> str:
+        """Its name within its problem."""
+        if (problem := self.problem(across)) is None:
+            return self.name
+        return f",{self.name},".replace(f",{across}={problem},", ",", 1)[1:-1] or "default"
 
 
 class Trial(BaseModel, frozen=True):
@@ -77,7 +94,7 @@ class Manifest(BaseModel, frozen=True):
     """By `--set`."""
     workload: str
     """A registered workload's name, or the user's functions."""
-    design: Literal["leave_one_out", "only_one", "factorial"] | None = None
+    design: Literal["leave_one_out", "only_one", "factorial", "cumulative"] | None = None
     components: list[str] = []
     grid: dict[str, list[Any]] = {}
     arms: list[Arm]
@@ -95,6 +112,15 @@ class Manifest(BaseModel, frozen=True):
     """Names the folder that holds them."""
     paired: bool = True
     """Whether equal seeds tie runs of different arms together."""
+    margins: dict[str, float] = {}
+    """By metric: a difference within this is of no interest."""
+    select: tuple[str, Direction] | None = None
+    """Each result is its curve's value at the step where this metric was best."""
+    across: str | None = None
+    """The key of the grid whose values are separate problems."""
+    folds: int | None = None
+    looks: list[int] = []
+    """The counts of seeds at which an arm may stop. Empty where the seeds are fixed."""
     published: dict[str, dict[str, float]] = {}
     """Figures from elsewhere, by row label and metric."""
     accepted_stale: dict[str, str] = {}

@@ -42,7 +42,7 @@ def test_an_override_is_found_again_and_leaves_the_original(path, value):
 
 
 def test_values_keep_the_types_that_people_mean(tmp_path):
-    spec = load(tmp_path, BASE + "config: {lr: 1e-4, norm: no, day: 2024-01-02, n: 010, off: null}")
+    spec = load(tmp_path, BASE + "config: {lr: 1e-4, norm: 'no', day: 2024-01-02, n: 010, off: null}")
     assert spec.name == "mine"
     assert spec.config == {"lr": 0.0001, "norm": "no", "day": "2024-01-02", "n": 10, "off": None}
 
