@@ -8,19 +8,29 @@ import pyarrow.compute as pc
 
 from core.errors import InputError
 from core.integration.batches import Expressions, Pairs, spell_out
-from core.integration.corpus.splits import load_table
+from core.integration.corpus.splits import load_table, spell
 from core.integration.encodings.base import END, Encoding
-from core.integration.expressions.tree import read_tokens
+from core.integration.expressions.terms import without_coefficients
+from core.integration.expressions.tree import from_prefix, read_tokens
+from core.integration.settings import Targets
 
 _ROWS_AT_ONCE = 20_000
 
 
-def load_pairs(folder: Path, split: str, encoding: Encoding, device: str) -> Pairs:
+def load_pairs(
+    folder: Path, split: str, encoding: Encoding, device: str, targets: Targets = "answers"
+) -> Pairs:
     table = load_table(folder, split)
+    answers = table["antiderivative"] if targets == "answers" else _as_terms(table["antiderivative"])
     try:
-        return Pairs(*(_encode(table[name], encoding, device) for name in ("integrand", "antiderivative")))
+        return Pairs(_encode(table["integrand"], encoding, device), _encode(answers, encoding, device))
     except InputError as error:
         raise InputError(f"in the {split} split, {error}: set encoding to digits") from error
+
+
+def _as_terms(answers: pa.ChunkedArray) -> pa.ChunkedArray:
+    trees = (from_prefix(read_tokens(line)) for line in answers.to_pylist())
+    return pa.chunked_array([[spell(without_coefficients(tree)) for tree in trees]])
 
 
 def _encode(column: pa.ChunkedArray, encoding: Encoding, device: str) -> Expressions:

@@ -8,14 +8,13 @@ from typing import Any
 import torch
 
 from core.errors import InputError
-from core.files import quoted
 from core.integration.corpus.settings import Kind
 from core.integration.expressions.normal import normal_form
-from core.integration.expressions.parser import parse
 from core.integration.expressions.printer import to_text
 from core.integration.expressions.tree import Expr, Token, to_prefix
+from core.integration.methods import Found
 from core.integration.model import Integrator
-from core.integration.scoring import Answer, Question, answer, obstacle, score
+from core.integration.scoring import Answer, Question, answer, score, solve_misses
 from core.integration.workload import TRAIN_STAGE
 from core.workload import Evaluation
 
@@ -26,10 +25,11 @@ def load_model(folders: Mapping[str, Path]) -> Integrator:
     return Integrator.load(folders[TRAIN_STAGE])
 
 
-def integrate(model: Integrator, texts: Sequence[str], beam: int) -> list[dict[str, Any]]:
-    """A row for each text, with an antiderivative only if verified. Refuses what the model can't be asked."""
-    questions = [_typed_question(model, text) for text in texts]
-    return list(map(_row, questions, answer(model, questions, beam, constrained=True)))
+def network(integrands: Sequence[Expr], model: Integrator, beam: int) -> list[Found]:
+    """The likeliest of a beam's answers that verifies, or else one solved from its terms."""
+    questions = [_question("", integrand, model.blueprint.corpus) for integrand in integrands]
+    answers = solve_misses(model, questions, answer(model, questions, beam, constrained=True), beam)
+    return [Found(found.verified, "solved" if found.rank is None else "network") for found in answers]
 
 
 def evaluate(folders: Mapping[str, Path], path: Path) -> Evaluation:
@@ -53,17 +53,6 @@ def evaluate(folders: Mapping[str, Path], path: Path) -> Evaluation:
             for question, found in zip(questions, answers, strict=True)
         ],
     )
-
-
-def _typed_question(model: Integrator, text: str) -> Question:
-    try:
-        question = _question(text, parse(text), model.blueprint.corpus)
-        problem = obstacle(model, question)
-    except InputError as error:
-        problem = str(error)
-    if problem:
-        raise InputError(f"can't integrate {quoted(text)}: {problem}")
-    return question
 
 
 def _question(

@@ -2,17 +2,21 @@
 
 `accuracy@k` counts an integrand when any of a beam's k answers differentiates back to it, and `top1@k` when
 the likeliest does. `structure` also counts a likeliest answer that is the reference but for its numbers.
+Those are the network's alone. `solved@k` also counts what least squares makes of the terms in the beam.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
 from typing import Self
 
 from core.errors import InputError
 from core.integration.decoding import Candidate, search
 from core.integration.expressions.printer import to_text
-from core.integration.expressions.tree import Expr, Token, from_prefix, same_structure
+from core.integration.expressions.terms import bare_terms
+from core.integration.expressions.tree import Expr, Token, from_prefix, same_structure, to_prefix
 from core.integration.model import Integrator
+from core.integration.solving import solve
 from core.integration.verification import verify
 
 
@@ -40,9 +44,13 @@ class Answer:
     verified: Expr | None = None
     """The likeliest candidate that differentiates back to the integrand."""
     rank: int | None = None
-    """Its place in the beam, from 1."""
-    likeliest: Sequence[Token] = ()
+    """Its place in the beam, from 1. None for an answer whose coefficients were solved."""
+    candidates: Sequence[Candidate] = ()
     problem: str = ""
+
+    @property
+    def likeliest(self) -> Sequence[Token]:
+        return (self.candidates[0].tokens or ()) if self.candidates else ()
 
 
 def answer(model: Integrator, questions: Sequence[Question], beam: int, constrained: bool) -> list[Answer]:
@@ -68,12 +76,53 @@ def obstacle(model: Integrator, question: Question) -> str:
 
 
 def _first_verified(integrand: Expr | None, candidates: Sequence[Candidate]) -> Answer:
-    likeliest = (candidates[0].tokens or ()) if candidates else ()
     for rank, candidate in enumerate(candidates, 1):
         tree = as_tree(candidate.tokens or ())
         if tree is not None and integrand is not None and verify(integrand, tree):
-            return Answer(tree, rank, likeliest)
-    return Answer(likeliest=likeliest)
+            return Answer(tree, rank, candidates)
+    return Answer(candidates=candidates)
+
+
+def solve_misses(
+    model: Integrator, questions: Sequence[Question], answers: Sequence[Answer], beam: int
+) -> list[Answer]:
+    """The answers, with each miss solved from its beam's terms, or else with its parts' beams beside it."""
+    solved = [
+        _solved(question, found, [found.candidates])
+        for question, found in zip(questions, answers, strict=True)
+    ]
+    if not model.blueprint.decode.by_term:
+        return solved
+    parts = [
+        [] if found.verified is not None else _parts(model, question)
+        for question, found in zip(questions, solved, strict=True)
+    ]
+    distinct = list(dict.fromkeys(chain.from_iterable(parts)))
+    beams = dict(zip(distinct, search(model, distinct, beam, constrained=True), strict=True))
+    return [
+        _solved(question, found, [found.candidates, *map(beams.__getitem__, own)]) if own else found
+        for question, found, own in zip(questions, solved, parts, strict=True)
+    ]
+
+
+def _solved(question: Question, found: Answer, beams: Sequence[Sequence[Candidate]]) -> Answer:
+    if found.verified is not None or question.integrand is None:
+        return found
+    by_rank = (candidate for rank in zip_longest(*beams) for candidate in rank if candidate)
+    trees = (as_tree(candidate.tokens or ()) for candidate in by_rank)
+    return replace(found, verified=solve(question.integrand, (tree for tree in trees if tree is not None)))
+
+
+def _parts(model: Integrator, question: Question) -> list[tuple[Token, ...]]:
+    """The integrand's bare terms, as far as they are new questions that the model can read."""
+    if not question.tokens:
+        return []
+    parts = (tuple(to_prefix(term)) for term in bare_terms(from_prefix(question.tokens)))
+    return [
+        part
+        for part in parts
+        if part != tuple(question.tokens) and not obstacle(model, Question("", None, part))
+    ]
 
 
 def as_tree(tokens: Sequence[Token]) -> Expr | None:
@@ -84,7 +133,7 @@ def as_tree(tokens: Sequence[Token]) -> Expr | None:
 
 
 def score(model: Integrator, questions: Sequence[Question]) -> tuple[dict[str, list[bool]], list[Answer]]:
-    """Each metric's hits and misses at the model's own beams, and the answers of the widest."""
+    """Each metric's hits and misses, and the answers of the widest solved beam, or else of the widest."""
     decode = model.blueprint.decode
     answers = {beam: answer(model, questions, beam, decode.constrained) for beam in decode.beams}
     hits = {}
@@ -97,4 +146,9 @@ def score(model: Integrator, questions: Sequence[Question]) -> tuple[dict[str, l
         for question, item in zip(questions, answers[decode.beams[0]], strict=True)
         if question.reference
     ]
-    return {name: marks for name, marks in hits.items() if marks}, answers[decode.beams[-1]]
+    last = answers[decode.beams[-1]]
+    for beam in decode.solve:
+        written = answers.get(beam) or answer(model, questions, beam, decode.constrained)
+        last = solve_misses(model, questions, written, beam)
+        hits[f"solved@{beam}"] = [item.verified is not None for item in last]
+    return {name: marks for name, marks in hits.items() if marks}, last

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from core.integration.corpus.settings import DataSettings, Kind
 from core.integration.encodings.table import ENCODINGS
@@ -20,6 +20,11 @@ def _known_encoding(name: str) -> str:
 
 
 EncodingName = Annotated[str, AfterValidator(_known_encoding)]
+Beams = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=MAX_BEAM)], ...],
+    AfterValidator(lambda beams: tuple(sorted(set(beams)))),
+]
+Targets = Literal["answers", "terms"]
 
 
 class ModelSettings(Settings):
@@ -61,20 +66,21 @@ class IntegratorTraining(TrainSettings):
 class DecodeSettings(Settings):
     """How a trained model is scored."""
 
-    beams: tuple[Annotated[int, Field(ge=1, le=MAX_BEAM)], ...] = Field(default=(1, 3), min_length=1)
+    beams: Beams = Field(default=(1, 3), min_length=1)
+    solve: Beams = ()
+    """The beams whose terms get their coefficients from least squares, each scored as `solved@k`."""
+    by_term: bool = True
+    """Whether solving also asks the network about each term of the integrand."""
     constrained: bool = False
     """Allow only the tokens that can lead to a whole prefix expression."""
     train_items: int = Field(default=2000, ge=0)
     """The size of the sample that training accuracy is measured on."""
 
-    @field_validator("beams")
-    @classmethod
-    def _rising(cls, beams: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(sorted(set(beams)))
-
 
 class _Integrator(Settings):
     encoding: EncodingName = "token"
+    targets: Targets = "answers"
+    """`terms` trains on the answers without their outer coefficients, and leaves those to `decode.solve`."""
     model: ModelSettings = ModelSettings()
     value: ValueSettings = ValueSettings()
     decode: DecodeSettings = DecodeSettings()
@@ -83,6 +89,14 @@ class _Integrator(Settings):
 class _Training(_Integrator):
     optim: OptimSettings = OptimSettings()
     train: IntegratorTraining = IntegratorTraining()
+
+    @model_validator(mode="after")
+    def _terms_are_solved(self) -> Self:
+        if self.targets == "terms" and not self.decode.solve:
+            raise ValueError(
+                "with targets: terms the network writes no coefficients: set decode.solve, as in [10]"
+            )
+        return self
 
 
 class IntegrationSettings(_Training):

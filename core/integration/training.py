@@ -31,7 +31,9 @@ def train_stage(config: Mapping[str, Any], run: Run) -> Steps:
     settings = StageSettings.model_validate(config)
     corpus = run.inputs[DATA_STAGE]
     encoding = ENCODINGS[settings.encoding]
-    train, valid = (load_pairs(corpus, split, encoding, run.device) for split in ("train", "valid"))
+    train, valid = (
+        load_pairs(corpus, split, encoding, run.device, settings.targets) for split in ("train", "valid")
+    )
     model = build_model(settings, [train, valid], run.seed).to(run.device)
     model.save_blueprint(run.dir)
 

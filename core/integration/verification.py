@@ -50,6 +50,11 @@ def is_real_somewhere(expr: Expr) -> bool:
     return len(_real_points(expr, branch_points(expr))) > 0
 
 
+def checked_points(integrand: Expr) -> np.ndarray:
+    """Points at which an answer must hold, those of moderate size first."""
+    return _domain(integrand, branch_points(integrand))
+
+
 class _Comparison:
     def __init__(self, integrand: Expr, antiderivative: Expr) -> None:
         self.integrand, self.antiderivative = integrand, antiderivative
@@ -61,7 +66,7 @@ class _Comparison:
 
     def holds(self) -> bool:
         # Nearly every wrong answer fails here, before the search for stretches.
-        first = _domain(self.integrand, branch_points(self.integrand))[:MIN_POINTS].tolist()
+        first = checked_points(self.integrand)[:MIN_POINTS].tolist()
         if not all(self.agrees_at(x) for x in first):
             return False
         cuts = tuple(sorted({*branch_points(self.integrand), *branch_points(self.antiderivative)}))

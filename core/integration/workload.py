@@ -1,5 +1,6 @@
 """The `integration` workload: a corpus, an integrator trained on it, and SymPy on the same items."""
 
+from core.identity import drop_defaults
 from core.integration.corpus.settings import DATA_STAGE, baseline_stages, data_stage
 from core.integration.encodings.table import ENCODINGS
 from core.integration.settings import IntegrationSettings
@@ -11,6 +12,7 @@ TRAIN_STAGE = "train"
 _DIRECTIONS: dict[str, Direction] = {
     "accuracy": "max",
     "top1": "max",
+    "solved": "max",
     "structure": "max",
     "readable": "max",
     "loss": "min",
@@ -24,6 +26,7 @@ def stages(settings: IntegrationSettings) -> list[Stage]:
     # Settings that a run ignores must stay out of its identity.
     unused = {"data"} if ENCODINGS[settings.encoding].has_values else {"data", "value"}
     config = settings.model_dump(mode="json", exclude=unused) | {"corpus": settings.data.corpus}
+    drop_defaults(config, settings, ["targets", "decode.solve", "decode.by_term"])
     train = Stage(
         TRAIN_STAGE,
         "core.integration.training:train_stage",
@@ -39,10 +42,22 @@ def direction(metric: str) -> Direction | None:
     return _DIRECTIONS.get(metric.rpartition("/")[2].partition("@")[0])
 
 
+def measured_by(metric: str) -> list[str]:
+    if not metric.endswith("loss"):
+        return []
+    return [
+        "encoding",
+        "targets",
+        "value",
+        *(["train.label_smoothing"] if metric.startswith("train/") else []),
+    ]
+
+
 WORKLOAD = Workload(
     IntegrationSettings,
     stages,
     direction,
     evaluate="core.integration.prediction:evaluate",
     is_held_out=is_not_for_validation,
+    measured_by=measured_by,
 )

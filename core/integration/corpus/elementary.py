@@ -104,7 +104,7 @@ def _check(integrand: Form, answer: Form) -> tuple[str, str, str] | None:
     asked = to_prefix(question)
     if not varies(integrand) or not _fits(asked, MAX_INTEGRAND) or from_tree(question) != integrand:
         return None
-    reply = to_tree(_tidy(answer))
+    reply = to_tree(tidy(answer))
     answered = to_prefix(reply)
     if not _fits(answered, MAX_ANSWER) or not samples.is_right(question, reply):
         return None
@@ -117,7 +117,7 @@ def _fits(tokens: list[Token], length: int) -> bool:
     )
 
 
-def _tidy(answer: Form) -> Form:
+def tidy(answer: Form) -> Form:
     """The answer but for a constant, with its logarithms and inverse functions in their plainest form."""
     parts = []
     for monomial, coefficient in answer:

@@ -1,6 +1,6 @@
 """The settings under `config.data`, and the stages that they call for. Light enough for planning."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -41,6 +41,8 @@ class DataSettings(CorpusSettings):
     textbook: str | None = None
     """A table of integrals that is scored as the split `textbook`, and never trained on."""
     sympy: SympySettings = SympySettings()
+    rules: bool | None = None
+    """Whether the calculus rules are scored as a baseline. By default, whenever SymPy is."""
 
 
 def data_stage(data: DataSettings) -> Stage:
@@ -50,7 +52,14 @@ def data_stage(data: DataSettings) -> Stage:
 
 
 def baseline_stages(data: DataSettings) -> list[Stage]:
-    if data.sympy.items == 0:
-        return []
-    function = "core.integration.corpus.sympy_baseline:baseline_stage"
-    return [Stage("sympy", function, data.sympy.model_dump(mode="json"), "baseline", needs=(DATA_STAGE,))]
+    configs: dict[str, dict[str, Any]] = {}
+    if data.rules or (data.rules is None and data.sympy.items != 0):
+        configs["rules"] = {}
+    if data.sympy.items != 0:
+        configs["sympy"] = data.sympy.model_dump(mode="json")
+    return [
+        Stage(
+            name, f"core.integration.corpus.{name}_baseline:baseline_stage", config, "baseline", (DATA_STAGE,)
+        )
+        for name, config in configs.items()
+    ]

@@ -35,6 +35,8 @@ class Outcome(NamedTuple):
     solved: bool
     seconds: float
     timed_out: bool = False
+    answer: Expr | None = None
+    """The answer, where our notation can write it and `verify` accepts it."""
 
 
 def baseline_stage(config: Mapping[str, Any], run: Run) -> Metrics:
@@ -77,7 +79,8 @@ def attempt_all(integrands: Sequence[Expr | None], seconds: float) -> list[Outco
         with receiver, suppress(EOFError):
             while True:
                 used = receiver.recv()
-                outcomes.append(Outcome(receiver.recv(), used))
+                solved, answer = receiver.recv()
+                outcomes.append(Outcome(solved, used, answer=answer))
                 used = None
         child.join()
         if len(outcomes) < len(integrands):
@@ -100,16 +103,18 @@ def _work(integrands: Sequence[Expr | None], seconds: float, sender: Connection)
 
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     for integrand in integrands:
-        answer, solved = None, False
+        answer, written, solved = None, None, False
         start = time.thread_time()
         signal.setitimer(signal.ITIMER_PROF, seconds)
         with suppress(Exception):  # SymPy gives up with errors of many kinds
             answer = None if integrand is None else sympy.integrate(to_sympy(integrand), sympy.Symbol("x"))
         signal.setitimer(signal.ITIMER_PROF, CHECK_SECONDS)
         sender.send(time.thread_time() - start)
-        with suppress(Exception):
-            solved = integrand is not None and answer is not None and is_right(integrand, answer)
-        sender.send(solved)
+        if integrand is not None and answer is not None:
+            with suppress(Exception):
+                solved = is_right(integrand, answer)
+                written = as_verified_tree(integrand, answer)
+        sender.send((solved, written))
 
 
 def to_sympy(expr: Expr) -> Any:
@@ -139,3 +144,15 @@ def is_right(integrand: Expr, answer: Any) -> bool:
         if not abs(found - value) <= 1e-12 * abs(value):
             return False
     return True
+
+
+def as_verified_tree(integrand: Expr, answer: Any) -> Expr | None:
+    """The answer in our notation. Of an answer with cases, one that holds on the whole domain."""
+    import sympy
+
+    answer = sympy.piecewise_fold(answer.replace(sympy.floor, lambda _: 0))
+    for case in [piece.expr for piece in answer.args] if isinstance(answer, sympy.Piecewise) else [answer]:
+        with suppress(InputError):
+            if verify(integrand, tree := parse(str(case))):
+                return tree
+    return None

@@ -6,8 +6,12 @@ import pytest
 from core.errors import InputError
 from core.integration import scoring
 from core.integration.decoding import Candidate
-from core.integration.prediction import evaluate, integrate, load_model
-from tests.integrators import train
+from core.integration.expressions.parser import parse
+from core.integration.expressions.tree import read_tokens, write_tokens
+from core.integration.model import Integrator
+from core.integration.prediction import evaluate, load_model, network
+from core.integration.settings import Blueprint
+from tests.integrators import TINY, train
 
 
 @pytest.fixture(scope="module")
@@ -17,28 +21,12 @@ def folders(tmp_path_factory):
 
 @pytest.mark.parametrize("text", ["3x^2 + 2x", "2*x + 3*x**2", "x(3x + 2)", "3x² − (−2x)"])
 def test_any_spelling_of_an_integrand_gets_its_answer(folders, text):
-    rows = integrate(load_model(folders), [text], beam=1)
-    assert rows == [{"integrand": text, "antiderivative": "x^3 + x^2", "verified": True}]
+    assert network([parse(text)], load_model(folders), beam=1) == [(parse("x^3 + x^2"), "network")]
 
 
-def test_a_wrong_answer_is_never_given(folders):
-    rows = integrate(load_model(folders), ["987x^6 + 55"], beam=10)
-    assert rows == [{"integrand": "987x^6 + 55", "antiderivative": None, "verified": False}]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("2y", "variable"),
-        ("gamma(x)", "function"),
-        ("sin(x)", "only polynomials"),
-        ("(x + 1234)^9", "too long"),
-        ("__import__('os')", "can't integrate"),
-    ],
-)
-def test_a_refusal_names_its_cause(folders, text, cause):
-    with pytest.raises(InputError, match=cause):
-        integrate(load_model(folders), [text], beam=1)
+@pytest.mark.parametrize("text", ["987x^6 + 55", "sin(x)", "(x + 1234)^9"])
+def test_what_the_network_gets_wrong_or_cannot_read_has_no_answer(folders, text):
+    assert network([parse(text)], load_model(folders), beam=10)[0].antiderivative is None
 
 
 def scores(evaluation):
@@ -67,6 +55,20 @@ def test_each_metric_counts_what_it_says(folders, tmp_path, monkeypatch):
     shares = {name: value for name, (value, _) in scores(evaluation).items()}
     assert shares == {"accuracy@1": 0.25, "accuracy@3": 0.75, "top1@3": 0.25, "structure": 0.5, "readable": 1}
     assert [row["rank"] for row in evaluation.predictions] == [1, 3, 2, None]
+
+
+@pytest.mark.parametrize(("by_term", "share"), [(False, 0.5), (True, 1)])
+def test_solved_coefficients_have_their_own_metric(by_term, share, monkeypatch):
+    beams = {"* 2 x": "* 5 ^ x 2", "+ x cos x": "^ x 2", "x": "^ x 2", "cos x": "* -3 sin x"}
+
+    def search(model, integrands, beam, constrained):
+        return [[Candidate(read_tokens(beams[write_tokens(tokens)]), 0)] for tokens in integrands]
+
+    monkeypatch.setattr(scoring, "search", search)
+    model = Integrator(Blueprint(model=TINY, decode={"beams": [1], "solve": [1], "by_term": by_term}))
+    hits, answers = scoring.score(model, [scoring.Question.stored(read_tokens(t), ()) for t in [*beams][:2]])
+    assert {name: sum(marks) / 2 for name, marks in hits.items()} == {"accuracy@1": 0, "solved@1": share}
+    assert (answers[0].verified, answers[0].rank) == (parse("x^2"), None)
 
 
 def test_a_damaged_model_is_refused(folders, tmp_path):

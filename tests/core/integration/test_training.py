@@ -26,6 +26,13 @@ def test_every_encoding_learns_a_few_pairs_by_heart(encoding, tmp_path):
     assert all(WORKLOAD.direction(name) for _, name, _ in run.points)
 
 
+def test_a_network_trained_on_terms_leaves_the_coefficients_to_least_squares(tmp_path):
+    _, metrics = train(tmp_path, targets="terms", decode={"beams": [1], "solve": [1]})
+    assert (metrics["test/accuracy@1"], metrics["test/solved@1"]) == (1 / 2, 1)
+    with pytest.raises(ValueError, match=r"set decode\.solve"):
+        IntegrationSettings(targets="terms")
+
+
 def test_held_out_rows_that_cannot_be_asked_are_misses(tmp_path):
     unasked = [("", ""), ("3001", "* 3001 x"), ("sin " * 90 + "x", "x")]
     wrong_number = ("-18", "* -18 x")
@@ -46,9 +53,11 @@ def test_the_length_grows_with_the_corpus_up_to_a_limit(tmp_path):
 
 
 def test_all_the_stages_run_from_a_study_s_config(tmp_path):
-    data = {"train": 16, "valid": 4, "test": 4, "sympy": {"items": 0}}
+    data = {"train": 16, "valid": 4, "test": 4, "sympy": {"items": 0}, "rules": True}
     config = {"data": data, "model": TINY, "train": {"steps": 2}, "decode": {"beams": [2], "train_items": 0}}
-    metrics = run_stages(WORKLOAD, config | {"encoding": "digits"}, tmp_path)["train"]
+    stages = run_stages(WORKLOAD, config | {"encoding": "digits"}, tmp_path)
+    assert stages["rules"]["test/accuracy@1"] == 1
+    metrics = stages["train"]
     names = ("accuracy@2", "top1@2", "structure")
     assert set(metrics) == {
         "valid/loss",

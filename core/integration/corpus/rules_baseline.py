@@ -1,0 +1,43 @@
+"""The calculus rules as an integrator, on the items that the models are scored on.
+
+They wrote the answers to most of the `elementary` corpus, so only a held-out table tells how good they are.
+"""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+from core.integration.corpus.calculus.integrator import integrate
+from core.integration.corpus.elementary import tidy
+from core.integration.corpus.settings import DATA_STAGE
+from core.integration.corpus.splits import load_split, split_names
+from core.integration.expressions.algebra import add
+from core.integration.expressions.functions import from_tree
+from core.integration.expressions.normal import to_tree
+from core.integration.expressions.tree import Expr, from_prefix
+from core.integration.verification import verify
+from core.workload import Metrics, Run
+
+
+def by_rules(integrand: Expr) -> Expr | None:
+    """A verified antiderivative, if the rules lead to one."""
+    with suppress(ArithmeticError, RecursionError):
+        # Term by term, since the rules give up on a long sum.
+        answer = to_tree(tidy(add(*[integrate((term,)) for term in from_tree(integrand)])))
+        if verify(integrand, answer):
+            return answer
+    return None
+
+
+def baseline_stage(config: Mapping[str, Any], run: Run) -> Metrics:
+    folder = run.inputs[DATA_STAGE]
+    metrics = {}
+    for name in split_names(folder):
+        if name != "train":
+            pairs, start = load_split(folder, name), time.thread_time()
+            answers = [by_rules(from_prefix(pair.integrand)) if pair.integrand else None for pair in pairs]
+            metrics[f"{name}/accuracy@1"] = fmean(answer is not None for answer in answers)
+            metrics[f"{name}/seconds_per_item"] = (time.thread_time() - start) / len(pairs)
+    return metrics
