@@ -26,6 +26,8 @@ BEYOND = {
     "term_head": "residual",
     "sequence_head": "pooled",
     "exact": True,
+    "ratios": True,
+    "lookup": "per_term",
     "dropout": 0,
 }
 

@@ -6,7 +6,7 @@ is scored on.
 Shapes: B sequences, T = 50 places, M sequences in the pool.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,8 @@ from core.sequences.data.settings import DATA_STAGE
 from core.sequences.evaluation import evaluate, fixed_draws, lookup_pool
 from core.sequences.exact import Belief, last_hidden, ways
 from core.sequences.heads import Guess
-from core.sequences.recurrence import next_terms
+from core.sequences.holonomic import fill_holonomic
+from core.sequences.recurrence import Terms, fill_gaps
 from core.sequences.settings import TaskName
 from core.sequences.tasks.base import Solver
 from core.sequences.tasks.contrastive import TOP
@@ -31,6 +32,8 @@ from core.workload import Metrics, Run
 Config = Mapping[str, Any]
 Method = Callable[[Batch], Solver]
 """From training sequences to a solver."""
+Rule = Callable[[Terms, int], tuple[object, list[int]] | None]
+"""From terms with gaps, and how many must be to spare, to a rule and the whole sequence."""
 
 FITTING_ITEMS = 50_000
 CHUNK = 250
@@ -122,20 +125,30 @@ def repeat_last(config: Config, run: Run) -> Metrics:
     return _scored(config, run, {"continuation": lambda train: lambda view: Guess.of(_last_visible(view))})
 
 
+def _by_recurrence(view: View, rules: Sequence[Rule]) -> Tensor:
+    """[B, T]: by the first rule that fits with a term to spare, or else the last visible term again."""
+    values = _last_visible(view)
+    sizes = zip(view.terms.tolist(), view.visible.sum(1).tolist(), view.lengths.tolist(), strict=True)
+    for row, (terms, shown, length) in enumerate(sizes):
+        fills = (rule(terms[:shown] + [None] * (length - shown), 1) for rule in rules)
+        if filled := next(filter(None, fills), None):
+            values[row, :length] = torch.tensor([max(-TERM_LIMIT, min(n, TERM_LIMIT)) for n in filled[1]])
+    return values
+
+
 def linear_recurrence(config: Config, run: Run) -> Metrics:
-    """The shortest linear recurrence that fits with terms to spare. Without one, the last term again."""
+    return _continued(config, run, [fill_gaps])
 
-    def solve(view: View) -> Guess:
-        count = int(view.hidden[0].sum())
-        values = _last_visible(view)
-        for row, found in enumerate(next_terms(view.terms[:, :-count].numpy(), count)):
-            if found is not None:
-                values[row, -count:] = torch.tensor(
-                    [max(-TERM_LIMIT, min(term, TERM_LIMIT)) for term in found]
-                )
-        return Guess.of(values)
 
-    return _scored(config, run, {"continuation": lambda train: solve})
+def polynomial_recurrence(config: Config, run: Run) -> Metrics:
+    """With constant coefficients where those fit, and else with polynomials in n."""
+    return _continued(config, run, [fill_gaps, fill_holonomic])
+
+
+def _continued(config: Config, run: Run, rules: Sequence[Rule]) -> Metrics:
+    return _scored(
+        config, run, {"continuation": lambda train: lambda view: Guess.of(_by_recurrence(view, rules))}
+    )
 
 
 def equal_votes(config: Config, run: Run) -> Metrics:
@@ -155,23 +168,38 @@ def equal_votes(config: Config, run: Run) -> Metrics:
     return _scored(config, run, {"continuation": lambda train: solve})
 
 
-def nearest_logs(config: Config, run: Run) -> Metrics:
-    """Euclidean distance between the logs of the visible terms."""
+def _look_up(config: Config, run: Run, query: Callable[[View], tuple[Tensor, Tensor]]) -> Method:
+    """`query` gives logs [B, T], and the places at which the pool's are to be near them."""
     pool = lookup_pool(load_splits(run.inputs[DATA_STAGE]), config["pool"])
     logs = log_size(pool).double()
 
     def nearest(view: View) -> Tensor:
+        wanted, counted = (part.double() for part in query(view))
         # The squared distance, less the query's own square, which changes no ranking.
-        gaps = view.visible.double() @ logs.square().T - 2 * log_size(view.terms).double() @ logs.T
+        gaps = counted @ logs.square().T - 2 * (wanted * counted) @ logs.T
         return gaps.topk(max(TOP), largest=False).indices
 
-    def look_up(view: View) -> Tensor:
-        return pool[torch.cat([nearest(chunk) for chunk in view.chunks(CHUNK)])]
+    return lambda train: lambda view: pool[torch.cat([nearest(chunk) for chunk in view.chunks(CHUNK)])]
 
+
+def nearest_logs(config: Config, run: Run) -> Metrics:
+    """Euclidean distance between the logs of the visible terms."""
+    look_up = _look_up(config, run, lambda view: (log_size(view.terms), view.visible))
     methods: dict[TaskName, Method] = {
-        "contrastive_unmasking": lambda train: look_up,
-        "contrastive_continuation": lambda train: look_up,
+        "contrastive_unmasking": look_up,
+        "contrastive_continuation": look_up,
         "similarity": lambda train: lambda view: log_size(view.terms),
+    }
+    return _scored(config, run, methods)
+
+
+def nearest_guess(config: Config, run: Run) -> Metrics:
+    """The hidden terms are guessed as `interpolation` and `linear_recurrence` do, and looked up alone."""
+    methods: dict[TaskName, Method] = {
+        "contrastive_unmasking": _look_up(config, run, lambda view: (interpolated_logs(view), view.hidden)),
+        "contrastive_continuation": _look_up(
+            config, run, lambda view: (log_size(_by_recurrence(view, [fill_gaps])), view.hidden)
+        ),
     }
     return _scored(config, run, methods)
 

@@ -24,10 +24,19 @@ Splits = Mapping[str, Sequences]
 SPLITS = {
     "valid": ("valid", "train"),
     "valid_oeis": ("oeis_valid", "oeis_train"),
+    "valid_oeis_short": ("oeis_short_valid", "oeis_short_train"),
     "test": ("test", "train"),
     "oeis": ("oeis_test", "oeis_train"),
+    "oeis_short": ("oeis_short_test", "oeis_short_train"),
 }
 JOINT = ("test", "oeis")
+SHORT = ("valid_oeis_short", "oeis_short")
+
+
+def scored_splits(splits: Splits, task: TaskName) -> list[str]:
+    """By their names in metrics."""
+    names = (name for name, (part, _) in SPLITS.items() if splits.get(part))
+    return [name for name in names if name not in SHORT or TASKS[task].scored_on_short]
 
 
 @contextmanager
@@ -52,18 +61,19 @@ def evaluate(
     splits: Splits, items: int, tasks: Iterable[TaskName], solver: Callable[[TaskName, str], Solver]
 ) -> Metrics:
     """`solver` is given the task, and the name of the split that it may learn from."""
-    sizes = {name: len(splits[part]) for name, (part, _) in SPLITS.items() if splits.get(part)}
     found: Scores = {}
     for task in tasks:
         scores = {}
-        for name in sizes:
+        for name in scored_splits(splits, task):
             part, training = SPLITS[name]
             rows = Batch.of(splits[part][:items])
-            rows = rows.full_length() if TASKS[task].scored_at_full_length else rows
+            rows = rows.full_length() if TASKS[task].scored_at_full_length and name not in SHORT else rows
             scores[name] = score(task, solver(task, training), rows)
         if "oeis" in scores:
             # As if both test splits were scored whole, and as one.
-            scores["joint"] = mixed([(scores[name], max(1, sizes[name] / items)) for name in JOINT])
+            scores["joint"] = mixed(
+                [(scores[name], max(1, len(splits[SPLITS[name][0]]) / items)) for name in JOINT]
+            )
         for name in scores:
             found |= reported(name, task, scores[name])
     return {name: part.value for name, part in found.items()}

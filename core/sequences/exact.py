@@ -9,6 +9,7 @@ ways of writing the term, of two kinds:
 A value's probability is the sum over the ways that give it, and one more class stands for "none of them".
 In a regular sequence many pointers agree, so even equal scores find many terms: the `equal-votes` baseline
 shows how many, and `model.pointers: false` leaves only the first kind.
+`model.ratios` adds a third: see `ratios`.
 
 Shapes: B sequences, T = 50 places, P hidden places of a row, R rules, K ways, N hidden places in all.
 """
@@ -24,6 +25,7 @@ from core.sequences.arithmetic import Flanks, differences, log_size, shifted
 from core.sequences.batch import View, places
 from core.sequences.data.arrays import TERMS
 from core.sequences.encoder import Encoded
+from core.sequences.ratios import RATIO_WAYS, ratio_ways
 
 REACH = 48
 ANCHORS = 7
@@ -32,6 +34,8 @@ RULES = 1 + ORDERS_BACK + ORDERS_AHEAD + 5 + 2
 OFFSET_WAYS = ANCHORS * (2 * REACH + 1)
 KEY_SIZE = 16
 NEVER = -1e4
+RATIO_START = 6.0
+"""Such a way has given a term already, so it starts with the weight of some hundred others."""
 LOSS_WEIGHT = 0.25
 """Brings a loss of a few nats near the size of the regression's."""
 
@@ -41,12 +45,14 @@ def last_hidden(view: View, count: int) -> Tensor:
     return (view.hidden * TERMS + places(view.terms)).topk(count).indices
 
 
-def ways(view: View, at: Tensor, pointers: bool = True) -> tuple[Tensor, Tensor]:
+def ways(view: View, at: Tensor, pointers: bool = True, ratios: bool = False) -> tuple[Tensor, Tensor]:
     """[B, P, K] twice: the value of each way for the hidden places `at` [B, P], and whether it applies."""
     back, ahead = differences(view, ORDERS_BACK), differences(view, ORDERS_AHEAD, -1)
     parts = [_offsets(view, back, ahead, at)]
     if pointers:
         parts += [_pointers(view, back, ahead, at), *_strides(view, at)]
+    if ratios:
+        parts.append(ratio_ways(view, at))
     values, usable = zip(*parts, strict=True)
     return torch.cat(values, -1), torch.cat(usable, -1)
 
@@ -153,21 +159,24 @@ class Pointers(nn.Module):
 
 
 class ExactHead(nn.Module):
-    def __init__(self, width: int, most_hidden: int, pointers: bool) -> None:
+    def __init__(self, width: int, most_hidden: int, pointers: bool, ratios: bool = False) -> None:
         """The loss counts at most `most_hidden` places of a row, so that its shapes are fixed."""
         super().__init__()
         self.most_hidden = most_hidden
         self.think = Linear(width, 2 * width)
         self.offsets = Linear(2 * width, OFFSET_WAYS + 1)
         self.pointers = Pointers(width) if pointers else None
+        self.ratios = Linear(2 * width, RATIO_WAYS) if ratios else None
 
     def forward(self, encoded: Encoded, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's last `count` hidden places [B, P], their ways' values, and [B, P, K + 1] logits."""
         at = last_hidden(encoded.view, count)
-        values, usable = ways(encoded.view, at, self.pointers is not None)
+        values, usable = ways(encoded.view, at, self.pointers is not None, self.ratios is not None)
         thoughts = F.gelu(self.think(_pick(encoded.states, at)))
         offsets, none = self.offsets(thoughts).split([OFFSET_WAYS, 1], -1)
         rules = [self.pointers(thoughts, encoded.states, at)] if self.pointers else []
+        if self.ratios:
+            rules.append(self.ratios(thoughts) + RATIO_START)
         logits = torch.cat([offsets, *rules, none], -1).float()
         return at, values, torch.where(F.pad(usable, (0, 1), value=True), logits, NEVER)
 

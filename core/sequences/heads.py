@@ -80,7 +80,11 @@ class TermHead(nn.Module):
             self.mlp = MLP([FLAT, *capped(settings, sizes[:-1]), sizes[-1]])
         else:
             self.mlp = MLP([settings.width, *capped(settings, [2 * settings.width]), 3])
-        self.exact = ExactHead(settings.width, most_hidden, settings.pointers) if settings.exact else None
+        self.exact = (
+            ExactHead(settings.width, most_hidden, settings.pointers, settings.ratios)
+            if settings.exact
+            else None
+        )
 
     def forward(self, encoded: Encoded) -> tuple[Tensor, Tensor, Tensor]:
         """[B, T] each: the logit of being negative, the norm, and the log."""

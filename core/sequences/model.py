@@ -11,7 +11,7 @@ from core.sequences.data.arrays import TERMS
 from core.sequences.encoder import Encoded, SequenceEncoder
 from core.sequences.settings import ModelSettings, TaskName
 from core.sequences.tasks.base import Solver, Task
-from core.sequences.tasks.contrastive import TOP, distances
+from core.sequences.tasks.contrastive import TOP, Lookup
 from core.sequences.tasks.table import TASKS
 
 CHUNK = {"cpu": 128, "cuda": 1024}
@@ -53,14 +53,14 @@ class SequenceModel(nn.Module):
     def solver(self, name: TaskName, pool: Tensor | None = None) -> Solver:
         """`pool` [M, 50] holds the terms that a lookup task chooses among."""
         task = self.task(name)
-        if pool is None or not task.looks_up:
+        if pool is None or not isinstance(task, Lookup):
             return lambda view: self.answer(name, view)
         whole = View.of(pool, torch.full([len(pool)], TERMS), torch.zeros_like(pool, dtype=torch.bool))
         points = torch.cat([task.answer(self.encoder(chunk)) for chunk in self.chunks(whole)])
 
         @torch.no_grad()
         def look_up(view: View) -> Tensor:
-            gaps = (distances(task.answer(self.encoder(chunk)), points) for chunk in self.chunks(view))
+            gaps = (task.distances(task.answer(self.encoder(chunk)), points) for chunk in self.chunks(view))
             return pool[torch.cat([gap.topk(max(TOP), largest=False).indices for gap in gaps]).cpu()]
 
         return look_up

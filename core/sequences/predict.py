@@ -1,54 +1,31 @@
-"""What a trained model, and an exact recurrence, have to say about one sequence."""
+"""What a trained model has to say about one sequence."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import torch
 
 from core.errors import InputError
 from core.sequences.batch import View
 from core.sequences.data.arrays import CLASSES, COMPLEXITY, TERM_LIMIT, TERMS
+from core.sequences.findings import Finding
 from core.sequences.folder import TrainedModel
 from core.sequences.heads import Guess
-from core.sequences.recurrence import fill_gaps
+from core.sequences.recurrence import Terms
 from core.sequences.settings import TaskName
 from core.sequences.tasks.classification import THRESHOLD
 
-Terms = Sequence[int | None]
-"""None is a gap."""
-
-NETWORK, RECURRENCE = "network", "recurrence"
+NETWORK = "network"
 
 
-class Finding(NamedTuple):
-    kind: str
-    """gap, next, rule, class or complexity."""
-    name: str
-    """A term's position, from 1; or what the value is of."""
-    value: str
-    source: str
-    probability: float | None = None
-
-
-def findings(model: TrainedModel, terms: Terms, count: int) -> list[Finding]:
+def by_network(model: TrainedModel, terms: Terms, count: int) -> list[Finding]:
     """The gaps and `count` further terms, then the classes and the complexity."""
     if not {"unmasking", "continuation", "classification", "complexity"} & set(model.tasks):
         raise InputError(
             f"this model can't say anything about one sequence: its tasks are {', '.join(model.tasks)}"
         )
-    wanted = [*terms, *[None] * count]
-    filled, guesses = _fill(model, wanted)
-    rule, exact = fill_gaps(wanted) or (None, [])
-    found = []
-    for place in (place for place, term in enumerate(wanted) if term is None):
-        kind = "gap" if place < len(terms) else "next"
-        if place in guesses:
-            found.append(Finding(kind, str(place + 1), str(filled[place]), NETWORK, guesses[place]))
-        if rule:
-            found.append(Finding(kind, str(place + 1), str(exact[place]), RECURRENCE))
-    if rule:
-        found.append(Finding("rule", "linear", str(rule), RECURRENCE))
+    filled, guesses = _fill(model, [*terms, *[None] * count])
+    found = [Finding.term(terms, place, filled[place], NETWORK, chance) for place, chance in guesses.items()]
     return [*found, *_descriptions(model, filled[: min(len(terms), TERMS)])]
 
 

@@ -8,6 +8,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import mul
 
+from core.sequences.spelling import sum_text
+
+Terms = Sequence[int | None]
+"""None is a gap."""
+
 PRIME = 2**61 - 1
 SPARE = 2
 """Any 2k terms fit some recurrence of order k, so a fit counts only if this many more terms confirm it."""
@@ -39,13 +44,7 @@ class Recurrence:
 
     def __str__(self) -> str:
         """As in `a(n) = 2*a(n-1) - a(n-3)`, with n counted from 0."""
-        parts = [
-            f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight)}*'}a(n-{lag})"
-            for lag, weight in enumerate(self.coefficients, 1)
-            if weight
-        ]
-        rule = " ".join(parts).removeprefix("+ ") or "0"
-        rule = "-" + rule[2:] if rule.startswith("- ") else rule
+        rule = sum_text((weight, f"a(n-{lag})") for lag, weight in enumerate(self.coefficients, 1))
         late = self.order and not self.coefficients[-1]
         return f"a(n) = {rule}" + (f" for n >= {self.order}" if late else "")
 
@@ -81,21 +80,14 @@ def find_recurrence(terms: Iterable[int], spare: int = SPARE) -> Recurrence | No
     return found if found and found.fits(values) else None
 
 
-def next_terms(rows: Iterable[Iterable[int]], count: int) -> list[list[int] | None]:
-    """The `count` terms that follow each row, or None where no recurrence fits with a term to spare."""
-    lists = ([int(term) for term in row] for row in rows)
-    fitted = ((terms, find_recurrence(terms, spare=1)) for terms in lists)
-    return [found.extend(terms, count) if found else None for terms, found in fitted]
-
-
-def fill_gaps(terms: Sequence[int | None]) -> tuple[Recurrence, list[int]] | None:
+def fill_gaps(terms: Terms, spare: int = SPARE) -> tuple[Recurrence, list[int]] | None:
     """The recurrence of the longest stretch without a gap, and the whole sequence, if all terms agree."""
     known = [place for place, term in enumerate(terms) if term is not None]
     stretches = groupby(enumerate(known), lambda pair: pair[1] - pair[0])
     places = max(([place for _, place in stretch] for _, stretch in stretches), key=len, default=[])
     values = [terms[place] or 0 for place in places]
     found = find_recurrence(values, spare=0)
-    if not places or not found or len(known) < 2 * found.order + SPARE:
+    if not places or not found or len(known) < 2 * found.order + spare:
         return None
     values += found.extend(values, len(terms) - 1 - places[-1])
     for _ in range(places[0]):

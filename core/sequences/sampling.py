@@ -35,6 +35,7 @@ class Sampler:
         self.stand_ins = _full_length_stand_ins(self.corpus.lengths) if self.needs_full.any() else None
         self.oeis: Batch | None = None
         self.variants: Batch | None = None
+        self.short: Batch | None = None
         if self.sampling.oeis_share and self.takes_oeis.any():
             self._load_oeis(folder, seed, device)
 
@@ -46,6 +47,9 @@ class Sampler:
             organic = _draw(self.oeis, len(rows))
             if self.variants is not None:
                 organic = _mix(organic, _draw(self.variants, len(rows)), self._chance(self.sampling.augment))
+            if self.short is not None:
+                chosen = self._chance(self.sampling.short_share) & ~self.needs_full
+                organic = _mix(organic, _draw(self.short, len(rows)), chosen)
             batch = _mix(batch, organic, self._chance(self.sampling.oeis_share) & self.takes_oeis)
         if self.sampling.prefixes:
             batch = _cut(batch, self._chance(self.sampling.prefixes) & ~self.needs_full)
@@ -63,10 +67,13 @@ class Sampler:
         return torch.rand(len(self.needs_full), device=self.needs_full.device) < share
 
     def _load_oeis(self, folder: Path, seed: int, device: str) -> None:
-        organic = load_splits(folder).get("oeis_train")
+        splits = load_splits(folder)
+        organic = splits.get("oeis_train")
         if not organic:
             raise InputError("sampling.oeis_share is set, but data.oeis gives no training sequences")
         self.oeis = Batch.of(organic, device)
+        if self.sampling.short_share:
+            self.short = Batch.of(splits["oeis_short_train"], device)
         if self.sampling.augment:
             terms = variants(folder, self.sampling.variants, derive_seed(seed, "variants"), device)
             self.variants = _unlabelled(terms, self.oeis) if len(terms) else None

@@ -58,6 +58,10 @@ class ModelSettings(Settings):
     """Also give each hidden term a distribution over exact integers."""
     pointers: bool = True
     """Whether an exact output may be a rule that points to other terms, beside an anchor and an offset."""
+    ratios: bool = False
+    """Whether an exact output may also follow from the ratios and products of the terms before it."""
+    lookup: Literal["margin", "graded", "per_term"] = "margin"
+    """How the two lookups learn: see `tasks.contrastive`."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -78,8 +82,10 @@ class SamplingSettings(Settings):
         "nspp",
         "unmasking",
     )
+    short_share: Share = 0.0
+    """The share of those rows that are OEIS's short sequences."""
     augment: Share = 0.0
-    """The share of those rows that are variants: later windows, differences, sums and the like."""
+    """The share of the others that are variants: later windows, differences, sums and the like."""
     variants: int = Field(default=16, ge=1, le=256)
     """How many variants of each OEIS sequence are drawn."""
     prefixes: Share = 0.0
@@ -162,6 +168,8 @@ class SequenceSettings(TrainingSettings):
                 "sampling.oeis_share needs data.oeis: fetch OEIS with `ablata data download`, "
                 "and add --set config.data.oeis=FILE"
             )
+        if self.sampling.short_share and not (self.sampling.oeis_share and self.data.oeis_short):
+            raise ValueError("sampling.short_share needs sampling.oeis_share and data.oeis_short")
         if max(self.train.batch, self.finetune.train.batch) > self.data.size // 2:
             raise ValueError(f"a batch can be at most half of data.size, which is {self.data.size}")
         return self

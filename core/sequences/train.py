@@ -13,7 +13,7 @@ from core.sequences.batch import Batch, Question
 from core.sequences.data.arrays import load_splits
 from core.sequences.data.settings import DATA_STAGE
 from core.sequences.encoder import SHAPE
-from core.sequences.evaluation import SPLITS, Splits, evaluate, fixed_draws, lookup_pool
+from core.sequences.evaluation import SPLITS, Splits, evaluate, fixed_draws, lookup_pool, scored_splits
 from core.sequences.folder import ModelCard, encoder_folder, save_pool
 from core.sequences.model import SequenceModel
 from core.sequences.previews import write_previews
@@ -117,13 +117,12 @@ def validation_losses(
     model: SequenceModel, splits: Splits, settings: TrainingSettings, total: bool
 ) -> Callable[[], Metrics]:
     """Each task's loss on fixed questions, and with `total` their weighted sum."""
-    batches = {
-        (name, task): [asked.to(model.device) for asked in _fixed_questions(task, Batch.of(items))]
-        for name in ("valid", "valid_oeis")
-        if SPLITS[name][0] in splits and (items := splits[SPLITS[name][0]][: settings.evaluation.loss_items])
-        for task in settings.tasks
-        if name == "valid" or task in settings.sampling.oeis_tasks
-    }
+    batches = {}
+    for task in settings.tasks:
+        for name in scored_splits(splits, task):
+            if name == "valid" or (name.startswith("valid") and task in settings.sampling.oeis_tasks):
+                items = Batch.of(splits[SPLITS[name][0]][: settings.evaluation.loss_items])
+                batches[name, task] = [asked.to(model.device) for asked in _fixed_questions(task, items)]
 
     def validate() -> Metrics:
         losses: Metrics = {}

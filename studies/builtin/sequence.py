@@ -1,15 +1,20 @@
-"""`ablata sequence`: fill, continue and describe one integer sequence with a trained model."""
+"""`ablata sequence`: fill, continue and describe one integer sequence."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from core.errors import InputError
-from studies.analysis.formats import write
+from studies.analysis.formats import Format, write
+from studies.builtin.options import OptionalModel
 from studies.cli.lean import lean
-from studies.cli.options import DEFAULT_STORE, ModelOption, StoreOption
+from studies.cli.options import DEFAULT_STORE, StoreOption
 from studies.cli.output import FormatOption
+
+if TYPE_CHECKING:
+    from core.sequences.findings import Finding
 
 MIN_KNOWN = 3
 MAX_TERMS = 1000
@@ -19,31 +24,57 @@ MAX_UNKNOWN = 100
 @lean()
 def sequence(
     terms: Annotated[str, typer.Argument(metavar="TERMS", help='Whole numbers and gaps: "1, 4, 9, ?, 25".')],
-    model: ModelOption,
+    model: OptionalModel = None,
+    oeis: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="OEIS's `stripped` file, to name the entries that match."),
+    ] = None,
     count: Annotated[int, typer.Option("--next", min=0, max=MAX_UNKNOWN, help="How many terms to add.")] = 3,
     format: FormatOption = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Fill a sequence's gaps, continue it, and estimate its classes and complexity."""
-    from studies.models import locate
-
-    given = _parse(terms)
-    folders = locate(model, store, "sequences")
-
+    """Fill a sequence's gaps and continue it: by an exact rule, from OEIS, and with a trained model."""
     import pyarrow as pa
 
+    from core.sequences import findings
+
+    given = _parse(terms)
+    rows = [] if model is None else _ask_network(model, store, given, count)
+    rows += findings.by_rule(given, count)
+    if oeis is not None:
+        matches = findings.matches(given, oeis)
+        rows += findings.by_matches(given, count, matches)
+        if len(matches) > findings.MAX_MATCHES:
+            print(
+                f"{len(matches):,} entries match; these are the first {findings.MAX_MATCHES}", file=sys.stderr
+            )
+        elif not matches:
+            print("no entry of the file matches", file=sys.stderr)
+    columns = dict.fromkeys(("kind", "name", "value", "source"), pa.string()) | {"probability": pa.float64()}
+    if rows or format not in (None, Format.text):
+        ordered = [row._asdict() for row in findings.in_order(rows)]
+        write(pa.Table.from_pylist(ordered, pa.schema(columns)), format)
+    if not rows and model is None:
+        others = "--model" if oeis else "--oeis or --model"
+        print(f"no rule fits with two terms to spare: give more terms, or {others}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def _ask_network(model: str, store: str, given: tuple[int | None, ...], count: int) -> list["Finding"]:
+    from studies.models import locate
+
+    folders = locate(model, store, "sequences")
+
     from core.sequences.folder import TrainedModel
-    from core.sequences.predict import NETWORK, findings
+    from core.sequences.predict import by_network
 
     trained = TrainedModel(folders)
-    rows = [finding._asdict() for finding in findings(trained, given, count)]
-    answered = sum(row["kind"] in ("gap", "next") and row["source"] == NETWORK for row in rows)
-    if missing := given.count(None) + count - answered:
+    rows = by_network(trained, given, count)
+    if missing := given.count(None) + count - sum(row.is_term for row in rows):
         able = "unmasking" in trained.tasks or ("continuation" in trained.tasks and None not in given)
         cause = "it stops at 15 digits" if able else "it wasn't trained on unmasking"
         print(f"the network leaves {missing} of the terms open: {cause}", file=sys.stderr)
-    columns = dict.fromkeys(("kind", "name", "value", "source"), pa.string()) | {"probability": pa.float64()}
-    write(pa.Table.from_pylist(rows, pa.schema(columns)), format)
+    return rows
 
 
 def _parse(text: str) -> tuple[int | None, ...]:

@@ -93,12 +93,15 @@ def _mapped(path: Path) -> np.ndarray:
 
 
 def load_splits(folder: Path) -> dict[str, Sequences]:
-    """`train`, `valid` and `test`; with an OEIS file also `oeis_train`, `oeis_valid` and `oeis_test`.
+    """`train`, `valid` and `test`; with an OEIS file also `oeis_train`, `oeis_valid` and `oeis_test`, and
+    with `data.oeis_short` likewise `oeis_short_train` and so on.
 
     Rows are shuffled, so the first rows of a split are a fair sample of it.
     """
     paths = {
-        prefix + split: array_paths(folder, prefix + split) for prefix in ("", "oeis_") for split in SPLITS
+        prefix + split: array_paths(folder, prefix + split)
+        for prefix in ("", "oeis_", "oeis_short_")
+        for split in SPLITS
     }
     return {split: Sequences(*map(_mapped, files)) for split, files in paths.items() if files[0].exists()}
 

@@ -35,11 +35,11 @@ def prefix_keys(terms: np.ndarray) -> np.ndarray:
     return sums[:, MIN_LENGTH - 1 : WINDOW - 1]
 
 
-def window_keys(terms: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def window_keys(terms: np.ndarray, lengths: np.ndarray, size: int = WINDOW) -> tuple[np.ndarray, np.ndarray]:
     """uint64 [n, W], and bool [n, W]: whether the window lies within its sequence."""
-    starts = range(terms.shape[1] - WINDOW + 1)
-    keys = np.stack([whole_keys(terms[:, start : start + WINDOW], WINDOW) for start in starts], 1)
-    return keys, np.array(starts) + WINDOW <= lengths[:, None]
+    starts = range(terms.shape[1] - size + 1)
+    keys = np.stack([whole_keys(terms[:, start : start + size], size) for start in starts], 1)
+    return keys, np.array(starts) + size <= lengths[:, None]
 
 
 def split_of(keys: np.ndarray, held_out_percent: int) -> np.ndarray:

@@ -12,13 +12,28 @@ from core.sequences.data.entries import A_NUMBER, is_plainly_named, parse_labels
 LIST_COLUMNS = ("terms", "sequence", "data", "values")
 NAME_COLUMNS = ("id", "a_number", "name", "sequence", "index", "row")
 INDEX_COLUMNS = ("n", "x")
-OTHER_COLUMNS = {*NAME_COLUMNS, *CLASSES, "split", "formula", "description", "comment", "note", "notes"}
+OTHER_COLUMNS = {
+    *NAME_COLUMNS,
+    *CLASSES,
+    "split",
+    "formula",
+    "description",
+    "comment",
+    "note",
+    "notes",
+    "total",
+}
+MISSING = {"n/a", "na", "nan", "<na>", "null", "none", "nil", "inf", "-inf", "-", "--"}
 LONGEST_TITLES = 100_000
 
 NUMBER_LIKE = re.compile(r"[+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?|[?_]")
 NUMBERED_COLUMN = re.compile(r"\D*([0-9]{1,7})\D?")
 # At the start of a line, it would pass for a comment.
 SPREADSHEET_ERROR = re.compile(r"(?m)^(#N/A|#[A-Z/0]+[!?])[,;\t\n]")
+# A spreadsheet's last rows: a word, and then nothing but numbers. The second kind also make good names.
+_NUMBERS_AFTER = r"""[",;\t ]*+(%s)[":]*+(?:[,;\t ][-+−0-9.,;\t "%%]*+)?$"""
+SUMMARY = re.compile("(?im)(?<=\n)" + _NUMBERS_AFTER % "(?:grand |sub)?totals?")
+PERHAPS_SUMMARY = re.compile("(?i)" + _NUMBERS_AFTER % "sum|average|mean|count|min|max|median")
 # pandas and R leave the cell above their row names empty.
 UNNAMED_CORNER = re.compile(r"""(?:"")?(?=[,;\t](?:0[,;\t]1[,;\t]|"?[^\W\d]).*\n[^,;\t])""")
 
@@ -34,6 +49,7 @@ def find_lines(text: str, path: Path) -> list[Line]:
     if error := SPREADSHEET_ERROR.search(text):
         number = text.count("\n", 0, error.start()) + 1
         raise line_error(path, number, f"{quoted(error[1])} is a spreadsheet's error, not a term")
+    text = _without_summaries(text, path)
     if corner := UNNAMED_CORNER.match(text):
         text = "id" + text[corner.end() :]
     for column in (*LIST_COLUMNS, *NAME_COLUMNS, *INDEX_COLUMNS):
@@ -42,12 +58,30 @@ def find_lines(text: str, path: Path) -> list[Line]:
         if header and _is_header(names, header[0], text) and _needs_columns(names, header[1], text):
             rows = [row for row in parse_table(text, [column], path) if row.cells[names[0]][:1] != "#"]
             return _table_lines(rows, names, path)
-    return _plain_lines(text)
+    return _plain_lines(text, path)
 
 
-def _plain_lines(text: str) -> list[Line]:
-    filled = ((number, line) for number, line in numbered_lines(text) if line.strip(',;\t"[] '))
+def _without_summaries(text: str, path: Path) -> str:
+    """With the rows that sum up those above them left blank, so that the lines keep their numbers."""
+    digit = re.search(r"(?m)^[^#\n]*[0-9]", text)
+    start = digit.end() if digit else len(text)
+    text = text[:start] + SUMMARY.sub("", text[start:])
+    above, _, last = text.rstrip(",;\t \n").rpartition("\n")
+    if len(above) >= start and not is_plainly_named(last) and (found := PERHAPS_SUMMARY.match(last)):
+        problem = f"{quoted(found[1])} may sum up the rows above: delete the row, or give it another name"
+        raise line_error(path, above.count("\n") + 2, problem)
+    return text
+
+
+def _plain_lines(text: str, path: Path) -> list[Line]:
+    filled = [(number, line) for number, line in numbered_lines(text) if line.strip(',;\t"[] ')]
     body = list(dropwhile(lambda numbered: _is_heading(numbered[1]), filled))
+    if 0 < len(body) < len(filled):
+        number, title = filled[-len(body) - 1]
+        if number + 1 == body[0][0] and _is_shaped_like(title, body[0][1]):
+            raise line_error(
+                path, number, f"{quoted(title)} is a row with a bad term, or a title that needs a # before it"
+            )
     margin = min((len(line) - len(line.lstrip(",;")) for _, line in body), default=0)
     lines = [Line(number, *split_name(line[margin:]), {}) for number, line in body]
     if 2 * sum(bool(line.name) for line in lines) >= len(lines):
@@ -79,9 +113,16 @@ def _words(text: str) -> list[str]:
     return re.split(r"[\s,;]+", " ".join(split_cells(text[:1000])).strip())
 
 
+def _is_shaped_like(line: str, row: str) -> bool:
+    """Whether a line has as many cells as a row of terms, and ends in a number as that does."""
+    cells = split_cells(line)
+    return len(cells) == len(split_cells(row)) and bool(NUMBER_LIKE.fullmatch(cells[-1]))
+
+
 def _is_heading(line: str) -> bool:
     """A title or a header: it starts with a word, after which numbers are single or not the majority."""
-    if A_NUMBER.match(line.lstrip('",;')) or NUMBER_LIKE.fullmatch(_words(line)[0]):
+    first = _words(line)[0]
+    if A_NUMBER.match(line.lstrip('",;')) or NUMBER_LIKE.fullmatch(first) or first.lower() in MISSING:
         return False
     words = _words(split_name(line)[1])
     numbers = sum(bool(NUMBER_LIKE.fullmatch(word)) for word in words)

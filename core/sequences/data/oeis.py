@@ -11,6 +11,7 @@ from core.sequences.data.arrays import GRAMMAR_CLASSES, TERMS, Sequences, pad
 from core.sequences.data.entries import Entry, parse_labels, to_arrays
 from core.sequences.data.keys import split_of, whole_keys, window_keys
 from core.sequences.data.readers import read_sequences
+from core.sequences.data.short import short_entries
 
 LONG_TERMS = 80
 HELD_OUT_PERCENT = 10
@@ -24,6 +25,8 @@ class Oeis:
     long_terms: np.ndarray
     """int64 [n, 80]: the same sequences with more of their terms."""
     long_lengths: np.ndarray
+    short: Sequences
+    """Other sequences, which have fewer than 50 terms."""
 
 
 def with_labels(entries: list[Entry], path: Path) -> list[Entry]:
@@ -43,10 +46,14 @@ def with_labels(entries: list[Entry], path: Path) -> list[Entry]:
     return [replace(entry, labels=entry.labels | labels.get(entry.name.upper(), {})) for entry in entries]
 
 
-def shared_splits(sequences: Sequences) -> np.ndarray:
-    """80/10/10 by a hash. Sequences that a chain of shifted copies joins take the least hash among them."""
-    windows, _ = window_keys(sequences.terms, sequences.lengths)
-    distinct, places = np.unique(windows, return_inverse=True)
+def shared_splits(sequences: Sequences, marks: np.ndarray | None = None) -> np.ndarray:
+    """80/10/10 by a hash: the least among the sequences that a chain of common `marks` [n, W] joins.
+
+    By default those are the windows, which join shifted copies.
+    """
+    if marks is None:
+        marks, _ = window_keys(sequences.terms, sequences.lengths)
+    distinct, places = np.unique(marks, return_inverse=True)
     keys = whole_keys(sequences.terms, sequences.lengths)
     while True:
         least = np.full(len(distinct), np.iinfo(np.uint64).max, np.uint64)
@@ -66,8 +73,10 @@ def usable(entries: list[Entry]) -> list[Entry]:
 
 
 def read_oeis(path: Path, labels_path: Path | None = None) -> Oeis:
-    entries = usable(read_sequences(path))
+    everything = read_sequences(path)
+    entries = usable(everything)
     if not entries:
         raise InputError(f"{path} has no sequence with {TERMS} terms of at most 15 digits")
     sequences = to_arrays(with_labels(entries, labels_path) if labels_path else entries)
-    return Oeis(sequences, shared_splits(sequences), *pad([entry.unbroken for entry in entries], LONG_TERMS))
+    longer = pad([entry.unbroken for entry in entries], LONG_TERMS)
+    return Oeis(sequences, shared_splits(sequences), *longer, to_arrays(short_entries(everything)))

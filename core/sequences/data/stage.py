@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from core.errors import InputError
-from core.sequences.data.arrays import LONG_FILES, SPLITS, Sequences, array_paths, present
+from core.sequences.data.arrays import LONG_FILES, MIN_LENGTH, SPLITS, TERMS, Sequences, array_paths, present
 from core.sequences.data.corpus import Corpus, build_corpus
 from core.sequences.data.keys import is_among, scramble, whole_keys
-from core.sequences.data.oeis import Oeis, read_oeis
+from core.sequences.data.oeis import Oeis, read_oeis, shared_splits
 from core.sequences.data.overlap import CHUNK, oeis_marks, safe_lengths, synthetic_marks, synthetic_overlaps
 from core.sequences.data.settings import DataSettings
+from core.sequences.data.short import Rows, overlapping, short_marks
 from core.workload import Metrics, Run
 
 UNUSED = -1
@@ -21,24 +22,55 @@ UNUSED = -1
 def prepare(config: Mapping[str, Any], run: Run) -> Metrics:
     # OEIS comes first, so that a malformed file is refused before the corpus is built.
     oeis = read_oeis(run.inputs["oeis"], run.inputs.get("oeis_labels")) if "oeis" in run.inputs else None
-    corpus = build_corpus(DataSettings(**config), run.threads, run.progress, with_formulas=False)
+    settings = DataSettings.model_validate(
+        {**config, **{name: str(path) for name, path in run.inputs.items()}}
+    )
+    corpus = build_corpus(settings, run.threads, run.progress, with_formulas=False)
     splits = corpus.splits
     if oeis:
-        _save_oeis(run.dir, oeis, corpus)
         leaks = synthetic_overlaps(corpus.sequences, oeis.sequences[oeis.splits > 0])
+        long_leaks = np.zeros(len(oeis.splits), bool)
+        if settings.oeis_short:
+            held_out = _rows(_save_short(run.dir, oeis, corpus))
+            leaks |= overlapping(_rows(corpus.sequences), held_out)
+            long_leaks = overlapping((oeis.long_terms, oeis.long_lengths), held_out)
+        _save_oeis(run.dir, oeis, corpus, long_leaks)
         splits = np.where(leaks & (splits == 0), UNUSED, splits)
     _save_splits(run.dir, "", corpus.sequences, splits)
     return {}
 
 
-def _save_oeis(folder: Path, oeis: Oeis, corpus: Corpus) -> None:
+def _rows(sequences: Sequences) -> Rows:
+    return sequences.terms, sequences.lengths
+
+
+def _save_short(folder: Path, oeis: Oeis, corpus: Corpus) -> Sequences:
+    """Gives the sequences that it holds out."""
+    if not len(short := oeis.short):
+        raise InputError(
+            f"data.oeis_short is set, but the OEIS file has no sequence of {MIN_LENGTH} to {TERMS - 1} terms"
+        )
+    splits = shared_splits(short, short_marks(*_rows(short)))
+    others = Sequences.join([corpus.sequences[corpus.splits > 0], oeis.sequences[oeis.splits > 0]])
+    splits = np.where(overlapping(_rows(short), _rows(others)) & (splits == 0), UNUSED, splits)
+    _refuse_empty(splits, "short")
+    _save_splits(folder, "oeis_short_", short, splits)
+    return short[splits > 0]
+
+
+def _refuse_empty(splits: np.ndarray, kind: str) -> None:
+    if empty := [name for place, name in enumerate(SPLITS) if place not in splits]:
+        raise InputError(f"the OEIS file's {len(splits)} {kind} sequences leave its {empty[0]} split empty")
+
+
+def _save_oeis(folder: Path, oeis: Oeis, corpus: Corpus, leaks: np.ndarray) -> None:
+    """`leaks` marks the sequences that are already known to give an evaluation sequence away."""
     held_out = corpus.sequences[corpus.splits > 0]
     synthetic = synthetic_marks(held_out.terms, held_out.lengths)
     own = oeis_marks(oeis.sequences)
-    leaks = is_among(own, np.sort(synthetic, None)).any(1)
+    leaks = leaks | is_among(own, np.sort(synthetic, None)).any(1)
     splits = np.where(leaks & (oeis.splits == 0), UNUSED, oeis.splits)
-    if empty := [name for place, name in enumerate(SPLITS) if place not in splits]:
-        raise InputError(f"the OEIS file's {len(splits)} usable sequences leave its {empty[0]} split empty")
+    _refuse_empty(splits, "usable")
     training = _save_splits(folder, "oeis_", oeis.sequences, splits)[0]
 
     known = np.sort(np.concatenate([synthetic, own[oeis.splits > 0]], None))

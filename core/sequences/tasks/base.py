@@ -26,6 +26,8 @@ class Task(nn.Module):
     """Whether it trains on 50-term sequences only."""
     scored_at_full_length: ClassVar[bool] = False
     """Whether a study scores it on 50-term sequences only."""
+    scored_on_short: ClassVar[bool] = False
+    """Whether it is also scored on OEIS's short sequences."""
     looks_up: ClassVar[bool] = False
     """Whether it is scored by the nearest sequences of a pool. Its answers are then embeddings."""
     freezes_encoder: ClassVar[bool] = False

@@ -35,7 +35,7 @@ def at_each_horizon(items: Batch) -> list[tuple[str, Question]]:
 class Continuation(Task):
     # Table 3 ends in one log. Here each of five terms has a sign, a norm (unused) and a log.
     pretraining_sizes = finetuning_sizes = (2000, 4000, 3 * MASK_LENGTH)
-    scored_at_full_length = True
+    scored_at_full_length = scored_on_short = True
     pose = staticmethod(hide_one_or_five)
 
     def build_head(self, settings: ModelSettings, sizes: tuple[int, ...]) -> TermHead:

@@ -1,15 +1,24 @@
 """What the three contrastive tasks share: the loss of Appendix C.3, and looking up in a pool.
 
+The paper's loss pushes every other sequence out to one margin. A scored sequence is never in the pool, so the
+lookup is then among sequences that training has made equally far. `model.lookup` offers two remedies:
+
+- `graded` trains a pair's distance to be the error that the lookup is scored by;
+- `per_term` does so for an embedding with a coordinate at each place, which starts as the log there, and
+  lets a query say how much each place counts.
+
 Shapes: B sequences, T = 50 places, E an embedding's size, M sequences in the pool.
 """
 
 from typing import ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from core.sequences.arithmetic import log_size
+from core.layers.linear import MLP
+from core.sequences.arithmetic import interpolated_logs, log_size
 from core.sequences.batch import Question
+from core.sequences.data.arrays import TERMS
 from core.sequences.encoder import Encoded
 from core.sequences.heads import SequenceHead, capped
 from core.sequences.scores import Score, Scores
@@ -25,6 +34,14 @@ def distances(first: Tensor, second: Tensor) -> Tensor:
         norms = first.square().sum(1, keepdim=True) + second.square().sum(1)
         # The root's slope is infinite at 0.
         return torch.addmm(norms, first, second.T, alpha=-2).clamp_min(1e-8).sqrt()
+
+
+def weighted_distances(first: Tensor, weights: Tensor, second: Tensor) -> Tensor:
+    """[B, M]: the root of the mean square of [B, T] less [M, T], under each row's `weights` [B, T]."""
+    weights = weights / weights.sum(1, keepdim=True).clamp_min(1e-9)
+    with torch.autocast(first.device.type, enabled=False):
+        norms = torch.addmm((weights * first.square()).sum(1, keepdim=True), weights, second.square().T)
+        return torch.addmm(norms, weights * first, second.T, alpha=-2).clamp_min(1e-4).sqrt()
 
 
 def contrastive_loss(distance: Tensor, similarity: Tensor, margin: float) -> Tensor:
@@ -46,6 +63,20 @@ def top_rmse(solve: Solver, question: Question, suffix: str = "") -> Scores:
     return {f"top{k}_rmse{suffix}": Score.mean(rmse[:, :k].amin(1), hidden.any(1)) for k in TOP}
 
 
+class PlaceHead(nn.Module):
+    """[B, 2T]: a log for each place, and then the weight of each."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        self.mlp = MLP([settings.width, *capped(settings, [2 * settings.width]), 2])
+
+    def forward(self, encoded: Encoded) -> Tensor:
+        view = encoded.view
+        correction, interest = self.mlp(encoded.states).float().unbind(-1)
+        logs = interpolated_logs(view) + correction
+        return torch.cat([logs, interest.masked_fill(~view.present, -torch.inf).softmax(1)], 1)
+
+
 class Lookup(Task):
     """Embeds a partly hidden sequence near its whole self."""
 
@@ -53,7 +84,13 @@ class Lookup(Task):
     looks_up = True
     margin: ClassVar[float]
 
-    def build_head(self, settings: ModelSettings, sizes: tuple[int, ...]) -> SequenceHead:
+    def __init__(self, settings: ModelSettings, finetuning: bool) -> None:
+        super().__init__(settings, finetuning)
+        self.kind = settings.lookup
+
+    def build_head(self, settings: ModelSettings, sizes: tuple[int, ...]) -> nn.Module:
+        if settings.lookup == "per_term":
+            return PlaceHead(settings)
         return SequenceHead(settings, capped(settings, sizes))
 
     @staticmethod
@@ -61,10 +98,23 @@ class Lookup(Task):
         """[B, B]: between each partly hidden row and each whole one."""
         raise NotImplementedError
 
+    def distances(self, queries: Tensor, whole: Tensor) -> Tensor:
+        """[B, M], between embeddings."""
+        if self.kind == "per_term":
+            return weighted_distances(queries[:, :TERMS], queries[:, TERMS:], whole[:, :TERMS])
+        return distances(queries, whole)
+
     def loss(self, encoded: Encoded, question: Question) -> Tensor:
         partial, whole = self.head(encoded).chunk(2)
-        similarity = self.similarity(question[: len(partial)])
-        losses = contrastive_loss(distances(partial, whole), similarity, self.margin)
-        # The one positive of a row weighs as much as all its negatives.
+        asked, found = question[: len(partial)], self.distances(partial, whole)
         own = torch.eye(len(partial), dtype=torch.bool, device=partial.device)
-        return masked_mean(losses, own) + masked_mean(losses, ~own)
+        if self.kind == "margin":
+            losses, others = contrastive_loss(found, self.similarity(asked), self.margin), ~own
+        else:
+            logs = log_size(asked.terms)
+            errors = weighted_distances(logs, asked.hidden.float(), logs)
+            # On a scale where near pairs count most, since only those are ever looked up.
+            losses = (found.log1p() - errors.log1p()).square()
+            others = ~own & (asked.lengths >= asked.lengths[:, None])
+        # The one positive of a row weighs as much as all its negatives.
+        return masked_mean(losses, own) + masked_mean(losses, others)

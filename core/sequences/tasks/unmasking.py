@@ -31,6 +31,7 @@ def true_norms(question: Question) -> Tensor:
 class Unmasking(Task):
     pretraining_sizes = (2000, 1000)
     finetuning_sizes = (2000, 4000, 1000)
+    scored_on_short = True
     pose = staticmethod(hide_at_random)
 
     def build_head(self, settings: ModelSettings, sizes: tuple[int, ...]) -> TermHead:

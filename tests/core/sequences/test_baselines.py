@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,31 @@ def test_continuations(scored):
     found = scored(baselines.linear_recurrence, items)
     assert found["continuation/exact"] == found["continuation/exact_5"] == 0.75
     assert 0.5 <= scored(baselines.equal_votes, items)["continuation/exact"] <= 0.75
+
+
+def test_short_sequences_are_continued_at_their_own_ends(scored, tmp_path):
+    short = Sequences.from_lists([[3**n for n in range(30)], [math.factorial(n) for n in range(17)]])
+    for split in SPLITS:
+        for path, array in zip(
+            array_paths(tmp_path, f"oeis_short_{split}"), vars(short).values(), strict=True
+        ):
+            np.save(path, array)
+    long = Sequences.from_lists([range(50)])
+    for baseline, share in (
+        (baselines.repeat_last, 0),
+        (baselines.linear_recurrence, 0.5),
+        (baselines.polynomial_recurrence, 1),
+    ):
+        found = scored(baseline, long)
+        assert (
+            found["oeis_short/continuation/exact"] == found["valid_oeis_short/continuation/exact_5"] == share
+        )
+
+
+def test_nearest_guess_looks_only_at_hidden_terms(scored):
+    train = Sequences.from_lists([[9] * 49 + [99999], *([10**row - 1] * 49 + [9] for row in range(2, 8))])
+    found = scored(baselines.nearest_guess, train, Sequences.from_lists([[9] * 50] * 2))
+    assert found["contrastive_continuation/top1_rmse"] == 0
 
 
 def test_nearest_logs_looks_only_at_visible_terms(scored):

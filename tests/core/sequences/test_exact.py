@@ -1,10 +1,12 @@
 import math
 
 import pytest
+import sympy
 import torch
 
 from core.sequences.encoder import Encoded
 from core.sequences.exact import LOSS_WEIGHT, OFFSET_WAYS, Belief, ExactHead, ways
+from core.sequences.ratios import ratio_ways
 from tests.sequence_models import batch_of, view_of
 
 FIBONACCI = [1, 1]
@@ -12,9 +14,9 @@ while len(FIBONACCI) < 50:
     FIBONACCI.append(sum(FIBONACCI[-2:]))
 
 
-def offered(terms, place, pointers=True):
+def offered(terms, place, pointers=True, ratios=False):
     view = view_of([None if at == place else term for at, term in enumerate(terms)])
-    values, usable = ways(view, torch.tensor([[place]]), pointers)
+    values, usable = ways(view, torch.tensor([[place]]), pointers, ratios)
     return values[usable].tolist()
 
 
@@ -31,6 +33,37 @@ def offered(terms, place, pointers=True):
 def test_rules_write_large_terms_exactly(terms):
     assert terms[49] in offered(terms, 49)
     assert terms[49] not in offered(terms, 49, pointers=False)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        [(-7) ** n for n in range(18)],
+        [math.factorial(n) for n in range(18)],
+        [math.comb(2 * n, n) // (n + 1) for n in range(28)],
+        [math.comb(3 * n, n) for n in range(19)],
+        [n * 5**n - 3**n + n for n in range(20)],
+        [int(sympy.subfactorial(n)) for n in range(18)],
+    ],
+)
+def test_ratios_write_fast_growing_terms_exactly(terms):
+    last = len(terms) - 1
+    plain, more = (offered(terms, last, ratios=ratios) for ratios in (False, True))
+    assert terms[last] not in plain and set(more[len(plain) :]) == {terms[last]}
+
+
+def test_a_ratio_needs_visible_terms_that_confirm_it():
+    view = view_of(
+        [3, 9, 27, None], [9, 27, None], [3, None, 9, 27, None], [5, 9, 27, None], [3, 9, 27, None, None]
+    )
+    values, usable = ratio_ways(view, torch.tensor([[3], [2], [4], [3], [4]]))
+    assert [row[applies].tolist() for row, applies in zip(values, usable, strict=True)] == [
+        [81] * 3,
+        [],
+        [],
+        [],
+        [],
+    ]
 
 
 def test_the_first_term_is_written_from_those_after_it():

@@ -3,7 +3,7 @@ import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.sequences.recurrence import Recurrence, fill_gaps, find_recurrence, next_terms
+from core.sequences.recurrence import Recurrence, fill_gaps, find_recurrence
 
 
 @pytest.mark.parametrize(
@@ -42,9 +42,9 @@ def test_the_order_is_the_rank_of_the_hankel_matrix(pairs):
     assert found.extend(terms[:14], len(terms) - 14) == terms[14:]
 
 
-def test_rows_are_continued_or_passed_over():
-    assert next_terms([[1, 1, 2, 3, 5]], 2) == [[8, 13]]
-    assert next_terms([[1, 2, 4, 8, 16, 32], [2, 3, 5, 7, 11, 13]], 1) == [[64], None]
+def test_fewer_spare_terms_can_be_asked_for():
+    assert fill_gaps([1, 1, 2, 3, 5, None]) is None
+    assert fill_gaps([1, 1, 2, 3, 5, None], spare=1)[1][-1] == 8
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ from core.sequences.augment import CHANGES, OVERLAP, variants
 from core.sequences.data.arrays import TERM_LIMIT, load_splits
 from core.sequences.sampling import Sampler
 from core.sequences.settings import TrainingSettings
-from tests.sequence_models import data_folder
+from core.sequences.workload import WORKLOAD
+from tests.fakes import run_stages
+from tests.sequence_models import TINY, data_folder
 
 
 def questions(tasks, batch=400, **sampling):
@@ -55,6 +57,25 @@ def test_oeis_is_mixed_into_the_named_tasks_only():
     organic = rows("oeis_train")
     shares = {task: sum(tuple(row) in organic for row in asked[task].terms.tolist()) / 200 for task in asked}
     assert shares["complexity"] == 0 and 0.6 < shares["unmasking"] < 0.8
+
+
+def test_short_sequences_are_a_share_of_the_oeis_rows_where_a_task_can_take_them(tmp_path):
+    lists = torch.randint(10**6, (400, 50), generator=torch.Generator().manual_seed(0)).tolist()
+    lines = (",".join(map(str, terms[: 50 if row % 2 else 10 + row % 7])) for row, terms in enumerate(lists))
+    (tmp_path / "oeis").write_text("\n".join(lines))
+    config = TINY | {
+        "data": {"size": 500, "oeis": str(tmp_path / "oeis"), "oeis_short": True},
+        "tasks": ["continuation", "nspp"],
+        "sampling": {"oeis_share": 1, "short_share": 0.3},
+    }
+    metrics = run_stages(WORKLOAD, config, tmp_path)["pretrain"]
+    assert {name.split("/")[1] for name in metrics if "short" in name} == {"continuation", "loss"}
+    assert {"oeis_short/continuation/exact", "valid_oeis_short/continuation/loss"} < set(metrics)
+    settings = TrainingSettings(tasks=config["tasks"], train={"batch": 400}, sampling=config["sampling"])
+    torch.manual_seed(0)
+    asked = Sampler(tmp_path / "data", settings, 0, "cpu")(torch.arange(400))
+    assert 0.2 < (asked["continuation"].lengths < 50).float().mean() < 0.4
+    assert (asked["nspp"].lengths == 50).all()
 
 
 def test_no_evaluation_sequence_is_trained_on():

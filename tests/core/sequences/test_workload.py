@@ -64,6 +64,24 @@ def test_what_changes_nothing_makes_no_other_run():
     assert first["constant"] == stages(model={"layers": 1})["constant"]
 
 
+def test_later_settings_leave_the_identity_of_stored_runs_alone_at_their_defaults():
+    config = stages(tasks=["contrastive_unmasking"])["pretrain"].config
+    assert not {"ratios", "lookup", "short_share"} & {*config["model"], *config["sampling"]}
+    assert stages(model={"ratios": True})["pretrain"].config["model"]["ratios"]
+
+
+def test_the_way_to_look_up_counts_only_where_it_is_used():
+    tuned = {"finetune": {"tasks": ["nspp", "contrastive_unmasking"]}}
+    first, second = stages(**tuned), stages(**tuned, model={"lookup": "graded"})
+    assert [name for name in first if first[name] != second[name]] == ["finetune-contrastive_unmasking"]
+
+
+def test_a_loss_names_the_settings_that_make_it_another_quantity():
+    assert {"tasks", "loss_weights", "model.exact"} < set(WORKLOAD.measured_by("pretrain/valid/loss"))
+    assert WORKLOAD.measured_by("valid/contrastive_unmasking/loss") == ["model.lookup"]
+    assert not WORKLOAD.measured_by("valid/nspp/loss") and not WORKLOAD.measured_by("test/unmasking/log_mae")
+
+
 def test_no_two_stages_report_one_name_and_every_score_has_a_direction():
     _, metrics, config = trained()
     training = [stage for stage in stages(**config).values() if stage.kind == "train"]

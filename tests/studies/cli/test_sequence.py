@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -53,7 +55,7 @@ def test_a_sequence_may_start_with_a_minus_sign_and_be_longer_than_the_model(ask
 
 def test_a_model_answers_with_the_tasks_that_it_has(ask):
     assert list(values(ask("2 3 5 7 ? 13", stages=["pretrain"]), "network")) == ["5", "7", "8", "9"]
-    assert {row["kind"] for row in ask("2 3 5 7 ? 13", stages=["finetune-complexity"])} == {"complexity"}
+    assert {row["kind"] for row in ask("2 3 6 7 ? 13", stages=["finetune-complexity"])} == {"complexity"}
     with pytest.raises(InputError, match="its tasks are nspp"):
         ask("2 3 5 7", stages=["finetune-nspp"])
 
@@ -77,3 +79,25 @@ def test_terms_left_open_come_with_their_cause(tmp_path, monkeypatch, terms, cau
 def test_bad_terms_are_refused(ask, terms, message):
     with pytest.raises(InputError, match=message):
         ask(terms, stages=["pretrain"])
+
+
+def test_it_needs_no_model_and_then_no_pytorch(tmp_path):
+    (tmp_path / "stripped").write_text("A000142 ,1,1,2,6,24,120,720,5040,\n")
+    words = ["sequence", "1 1 2 6 24 120 720", "--oeis", str(tmp_path / "stripped"), "--next", "1"]
+    code = (
+        "import sys; from studies.cli.main import build_app\n"
+        f"build_app()({[*words, '--format', 'json']}, standalone_mode=False)\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    rows = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+    assert [(row["kind"], row["value"], row["source"]) for row in rows] == [
+        ("next", "5040", "recurrence"),
+        ("next", "5040", "A000142"),
+        ("rule", "a(n) = n*a(n-1)", "recurrence"),
+        ("match", "5040", "oeis"),
+    ]
+
+
+def test_without_a_model_or_a_rule_it_says_what_to_try():
+    result = CliRunner().invoke(build_app(), ["sequence", "3 1 4 1 5"])
+    assert (result.exit_code, result.stdout) == (1, "") and "--oeis or --model" in result.stderr

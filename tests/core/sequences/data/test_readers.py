@@ -98,10 +98,13 @@ def test_any_typed_list_is_read_back(terms, separator, frame):
         "id,n,value\n"
         + "".join(f"A000290,{n},{term}\n" for n, term in enumerate(SQUARES))
         + "".join(f"A000001,{n},{term}\n" for n, term in enumerate(SIGNS)),
+        "id,a,b,c,d\nA000290,1,4,9,16\nA000001,1,-1,0,1\nTotal,2,3,9,17\n",
+        "A000290;1;4;9;16\nSubtotal;1;4;9;16\nA000001;1;-1;0;1\n\nGRAND TOTAL:;2;3;;17,0\n",
+        "id,a,b,c,d,Total\nA000290,1,4,9,16,30\nA000001,1,-1,0,1,1\n",
         "%I A000290\n%S A000290 1,4,\n%T A000290 9,16\n%N A000290 Squares, 1,2,3\n\n"
         "%S A000001 1,1,0,1\n%V A000001 1,-1,0,1\n",
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_named_sequences(read, content):
     assert read(content) == [Entry("A000290", SQUARES), Entry("A000001", SIGNS)]
@@ -141,11 +144,16 @@ def test_rows_of_terms(read, content):
         "Table of n, a(n) for n = -1..2\n-1\t1\n0\t4\n1\t9\n2\t16\n",
         "n,a(n)\r\n0,1\r\n1,4\r\n2,9\r\n3,16\r\n",
         "id,value\n0,1\n1,4\n2,9\n3,16\n",
+        "Table 1\n\n1 1\n2 4\n3 9\n4 16\nTotal 30\n",
         "squares\n1\n4\n9\n16\n",
     ],
 )
 def test_one_term_on_each_line(read, content):
     assert read(content, "b000290.txt") == [Entry("A000290", SQUARES)]
+
+
+def test_a_sequence_may_be_named_like_a_summary(read):
+    assert [entry.name for entry in read("total: 1 2 3\nmax,3,2,1\nsum: 1 3 6\n")] == ["total", "max", "sum"]
 
 
 def test_labels_and_long_terms_in_files(read):
@@ -179,6 +187,11 @@ def test_labels_and_long_terms_in_files(read):
         ("fib 1, 1, 2, 3, 5\n", "line 1: 'fib 1'"),
         ("0 x\n1 2\n2 3\n", "line 1: 'x'"),
         ("first,1.5,2.5\nsecond,1,2,3\n", "line 1"),
+        ("n/a 0\n1 1\n2 4\n", "line 1: 'n/a'"),
+        ("# c\nO 0\n1 1\n2 4\n", "line 2: 'O 0' is a row with a bad term"),
+        ("NaN\n1\n4\n", "line 1: 'NaN'"),
+        ("a,x,y,4\nb,1,2,3\n", "line 1: 'a,x,y,4' is a row with a bad term"),
+        ("a,1,2,3\nb,3,4,5\nMean,2,3,4\n\n", "line 3: 'Mean' may sum up the rows above"),
         ("Only words here\n", "holds no sequences"),
         ("", "holds no sequences"),
         (b"PAR1 and no more", "cannot read"),

@@ -72,6 +72,35 @@ def test_no_evaluation_sequence_is_trained_on(tmp_path):
         assert not set(whole) & {terms[:end] for terms in starts for end in range(10, 51)}
 
 
+def test_no_short_evaluation_sequence_ends_as_anything_trained_on_goes(tmp_path):
+    long, own = random_lists(900, 70)[:600], random_lists(900, 70)[600:]
+    synthetic = listed(run_stage(tmp_path / "alone", size=1000), "train", "valid", "test")
+    copies = [terms[shift:end] for terms in own for shift, end in ((0, 20), (3, 20), (5, 30))]
+    lists = [
+        *long,
+        *copies,
+        *(terms[40:60] for terms in long[:300]),
+        *(terms[:25] for terms in synthetic[::2]),
+    ]
+    path = str(write_stripped(tmp_path / "stripped", lists))
+    without = run_stage(tmp_path / "without", size=1000, oeis=path)
+    splits = run_stage(tmp_path / "with", size=1000, oeis=path, oeis_short=True)
+
+    def overlap(first, second):
+        runs = {terms[start : start + 10] for terms in second for start in range(len(terms) - 9)}
+        return {terms[-10:] for terms in first} & runs
+
+    others = ("valid", "test", "oeis_valid", "oeis_test")
+    assert listed(splits, *others) == listed(without, *others) and "oeis_short_test" not in without
+    held_out, short = (
+        listed(splits, "oeis_short_valid", "oeis_short_test"),
+        listed(splits, "oeis_short_train"),
+    )
+    training = [*short, *listed(splits, "train"), *rows(*load_long_terms(tmp_path / "with"))]
+    assert len(held_out) > 200 and len(short) > 1000 and max(map(len, short)) < 50
+    assert not overlap(held_out, training) and not overlap(short, [*held_out, *listed(splits, *others)])
+
+
 def test_chains_of_shifted_copies_share_a_split(tmp_path):
     lists = [terms[shift:] for terms in random_lists(300, 65) for shift in (0, 5, 15, 10)]
     splits = read_oeis(write_stripped(tmp_path / "stripped", lists)).splits.reshape(300, 4)

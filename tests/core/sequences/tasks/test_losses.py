@@ -14,8 +14,8 @@ from tests.sequence_models import batch_of
 LN2 = math.log(2)
 
 
-def loss(name, outputs, question):
-    task = TASKS[name](ModelSettings(head_cap=2), finetuning=False)
+def loss(name, outputs, question, **model):
+    task = TASKS[name](ModelSettings(head_cap=2, **model), finetuning=False)
     task.head.forward = lambda encoded: outputs
     return task.loss(None, question).item()
 
@@ -73,6 +73,22 @@ def test_contrastive_unmasking_weighs_by_the_share_kept():
     points = torch.tensor([[0.0], [9], [3], [8]])
     own = (0.25 * 49 + 0.75 * 9) + (0.25 * 81 + 0.75 * 1)
     assert loss("contrastive_unmasking", points, question) == pytest.approx(own / 2 + (4 + 16) / 2)
+
+
+def test_a_graded_distance_aims_at_the_error_on_the_hidden_terms():
+    question = with_whole_copies(hiding([[1, 2, 9, 4], [5, 6, 9999, 8]], [2]))
+    for far, expected in (3, 0), (7, LN2**2):
+        points = torch.tensor([[0.0], [far], [0], [far]])
+        found = loss("contrastive_unmasking", points, question, lookup="graded")
+        assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_query_weighs_the_places_of_a_per_term_embedding():
+    task = TASKS["contrastive_unmasking"](ModelSettings(lookup="per_term"), finetuning=False)
+    query, whole = torch.zeros(1, 100), torch.zeros(2, 100)
+    query[0, 50:52] = torch.tensor([0.75, 0.25])
+    whole[0, 1:3], whole[1, :2] = 4, 3
+    torch.testing.assert_close(task.distances(query, whole), torch.tensor([[2.0, 3]]))
 
 
 def test_contrastive_continuation_weighs_by_the_common_start():
