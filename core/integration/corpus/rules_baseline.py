@@ -9,7 +9,7 @@ from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
-from core.integration.corpus.calculus.integrator import integrate
+from core.integration.corpus.calculus.integrator import SHORT, THOROUGH, integrate
 from core.integration.corpus.elementary import tidy
 from core.integration.corpus.settings import DATA_STAGE
 from core.integration.corpus.splits import load_split, split_names
@@ -23,11 +23,12 @@ from core.workload import Metrics, Run
 
 def by_rules(integrand: Expr) -> Expr | None:
     """A verified antiderivative, if the rules lead to one."""
-    with suppress(ArithmeticError, RecursionError):
-        # Term by term, since the rules give up on a long sum.
-        answer = to_tree(tidy(add(*[integrate((term,)) for term in from_tree(integrand)])))
-        if verify(integrand, answer):
-            return answer
+    # Tight limits come first, since a rule that they stop often makes way for one with a shorter answer.
+    for limits in (SHORT, THOROUGH):
+        with suppress(ArithmeticError, RecursionError):
+            answer = to_tree(tidy(add(*[integrate((term,), limits) for term in from_tree(integrand)])))
+            if verify(integrand, answer):
+                return answer
     return None
 
 

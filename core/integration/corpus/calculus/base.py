@@ -2,13 +2,28 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from core.integration.expressions.algebra import CACHE, X_ATOM, Form, Monomial, add, distribute, multiply
 from core.integration.expressions.functions import compose
 from core.integration.expressions.polynomial import Rational
 
-Integrate: TypeAlias = Callable[[Form], Form]
+
+class Limits(NamedTuple):
+    depth: int
+    terms: int
+    factors: int
+    degree: int
+    """Of a rational function's denominator."""
+
+
+class Integrate(Protocol):
+    @property
+    def limits(self) -> Limits: ...
+
+    def __call__(self, form: Form) -> Form: ...
+
+
 Rule: TypeAlias = Callable[[Monomial, Integrate], Form | None]
 """Given a product in which every factor holds x, and a way to integrate what is left to do.
 

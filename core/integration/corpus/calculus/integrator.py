@@ -4,12 +4,14 @@ The first rule that succeeds gives the answer, so like integrands get like answe
 of the domain only, so the corpus checks each pair.
 """
 
-from functools import lru_cache, partial
+from functools import lru_cache
+from typing import NamedTuple
 
 from core.integration.corpus.calculus import quadratics, rational, substitutions, waves
 from core.integration.corpus.calculus.base import (
     DeadEnd,
     Integrate,
+    Limits,
     NoRule,
     Rule,
     atoms,
@@ -39,18 +41,19 @@ from core.integration.expressions.functions import slope
 from core.integration.expressions.polynomial import ratio, size
 from core.integration.expressions.tree import INVERSE
 
-MAX_DEPTH = 7
-MAX_TERMS = 9
+SHORT = Limits(depth=7, terms=9, factors=4, degree=8)
+"""For the corpus, which keeps only answers that a model can write."""
+THOROUGH = Limits(depth=10, terms=64, factors=6, degree=24)
 
 
-def integrate(form: Form, depth: int = MAX_DEPTH) -> Form:
+def integrate(form: Form, limits: Limits = SHORT) -> Form:
     """Raises NoRule, or another ArithmeticError, where the rules find nothing."""
-    if len(form) > MAX_TERMS:
+    if len(form) > limits.terms:
         raise NoRule
     parts = []
     for monomial, coefficient in form:
         constants = tuple(factor for factor in monomial if not factor[0].varies)
-        found = _integrate_product(monomial[len(constants) :], depth)
+        found = _integrate_product(monomial[len(constants) :], limits)
         if found is None:
             raise NoRule
         parts.append(
@@ -60,14 +63,17 @@ def integrate(form: Form, depth: int = MAX_DEPTH) -> Form:
 
 
 @lru_cache(2 * CACHE)
-def _integrate_product(monomial: Monomial, depth: int) -> Form | None:
+def _integrate_product(monomial: Monomial, limits: Limits) -> Form | None:
     if not split_x(monomial)[1]:
         return waves.power_rule(monomial)
-    if not depth or len(monomial) > 4 or any(size(n) > 24 for base, n in monomial if base.name != "group"):
+    if not limits.depth or len(monomial) > limits.factors:
         return None
+    if any(size(n) > 24 for base, n in monomial if base.name != "group"):
+        return None
+    go_on = _GoOn(limits._replace(depth=limits.depth - 1))
     for rule in RULES:
         try:
-            found = rule(monomial, partial(_go_on, depth=depth - 1))
+            found = rule(monomial, go_on)
         except ArithmeticError:
             continue
         except DeadEnd:
@@ -75,15 +81,18 @@ def _integrate_product(monomial: Monomial, depth: int) -> Form | None:
                 continue
             return None
         if found is not None:
-            return found if len(found) <= MAX_TERMS else None
+            return found if len(found) <= limits.terms else None
     return None
 
 
-def _go_on(form: Form, depth: int) -> Form:
-    try:
-        return integrate(form, depth)
-    except ArithmeticError:
-        raise DeadEnd from None
+class _GoOn(NamedTuple):
+    limits: Limits
+
+    def __call__(self, form: Form) -> Form:
+        try:
+            return integrate(form, self.limits)
+        except ArithmeticError:
+            raise DeadEnd from None
 
 
 def multiply_out(monomial: Monomial, integrate: Integrate) -> Form | None:

@@ -28,8 +28,6 @@ from core.integration.expressions.algebra import (
 from core.integration.expressions.functions import call
 from core.integration.expressions.polynomial import Polynomial, multiply, product, ratio, size, total
 
-MAX_DEGREE = 8
-
 PartialFraction = tuple[Polynomial, Form, int]
 """A numerator over a power of a polynomial that isn't split further."""
 
@@ -38,7 +36,7 @@ def rational_function(monomial: Monomial, integrate: Integrate) -> Form | None:
     if not is_rational(monomial):
         return None
     try:
-        return _integrate_rational(monomial)
+        return _integrate_rational(monomial, integrate.limits.degree)
     except ArithmeticError:
         if len(terms := expand(term(monomial))) == 1:
             raise DeadEnd from None
@@ -46,8 +44,8 @@ def rational_function(monomial: Monomial, integrate: Integrate) -> Form | None:
 
 
 @lru_cache(CACHE)
-def _integrate_rational(monomial: Monomial) -> Form:
-    whole, fractions = partial_fractions(monomial)
+def _integrate_rational(monomial: Monomial, max_degree: int) -> Form:
+    whole, fractions = partial_fractions(monomial, max_degree)
     powers = from_polynomial({n + 1: ratio(c, n + 1) for n, c in whole.items()})
     return add(powers, *[_integrate_fraction(*fraction) for fraction in fractions])
 
@@ -59,7 +57,7 @@ def is_rational(monomial: Monomial) -> bool:
     )
 
 
-def partial_fractions(monomial: Monomial) -> tuple[Polynomial, list[PartialFraction]]:
+def partial_fractions(monomial: Monomial, max_degree: int) -> tuple[Polynomial, list[PartialFraction]]:
     top: Polynomial = {0: 1}
     below: dict[Form, int] = {}
     for base, n in monomial:
@@ -67,11 +65,11 @@ def partial_fractions(monomial: Monomial) -> tuple[Polynomial, list[PartialFract
         if n > 0:
             top = multiply(top, polynomial.power(_coefficients(form), n))
         else:
-            for factor in factors(form):
+            for factor in factors(form, max_degree):
                 below[factor] = below.get(factor, 0) - int(n)
     below = _join_opposites(below)
     powers = [polynomial.power(_coefficients(factor), k) for factor, k in below.items()]
-    if sum(map(max, powers)) > MAX_DEGREE or max(top) > 2 * MAX_DEGREE:
+    if sum(map(max, powers)) > max_degree or max(top) > 2 * max_degree:
         raise NoRule
     fractions = []
     for place, (factor, count) in enumerate(below.items()):
@@ -128,11 +126,11 @@ def _inverse(value: Polynomial, modulus: Polynomial) -> Polynomial:
 
 
 @lru_cache(CACHE)
-def factors(form: Form) -> tuple[Form, ...]:
+def factors(form: Form, max_degree: int) -> tuple[Form, ...]:
     """Linear and quadratic factors, and what is left. Floats suggest each, and exact division confirms it."""
     whole = _coefficients(form)
     degree = max(whole)
-    if degree > MAX_DEGREE or max(map(size, whole.values())) > 10**6:
+    if degree > max_degree or max(map(size, whole.values())) > 10**6:
         raise NoRule
     if degree == 1:
         return (form,)
@@ -152,7 +150,7 @@ def factors(form: Form) -> tuple[Form, ...]:
     if not found:
         return (form,)
     _, divisor, other = min(found)
-    return (divisor, *factors(other))
+    return (divisor, *factors(other, max_degree))
 
 
 def _integrate_fraction(top: Polynomial, factor: Form, k: int) -> Form:
@@ -188,7 +186,7 @@ def split_rational_factor(monomial: Monomial, integrate: Integrate) -> Form | No
     rest = term(tuple(factor for factor in monomial if factor not in rational))
     if len(monomial) - len(rational) != 1 or not any(base != X_ATOM and n < 0 for base, n in rational):
         return None
-    whole, fractions = partial_fractions(rational)
+    whole, fractions = partial_fractions(rational, integrate.limits.degree)
     if not whole and len(fractions) == 1 and len(fractions[0][0]) == 1:
         return None
     parts = [distribute(from_polynomial(top), power(factor, -k)) for top, factor, k in fractions]

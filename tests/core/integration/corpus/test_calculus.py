@@ -1,6 +1,7 @@
 import pytest
 
 from core.integration.corpus.calculus.integrator import integrate
+from core.integration.corpus.rules_baseline import by_rules
 from core.integration.expressions.functions import from_tree
 from core.integration.expressions.normal import to_tree
 from core.integration.expressions.parser import parse
@@ -54,3 +55,10 @@ def test_the_rules_answer_each_technique(technique):
 def test_the_search_ends_where_there_is_no_elementary_answer(text):
     with pytest.raises(ArithmeticError):
         integrate(from_tree(parse(text)))
+
+
+@pytest.mark.parametrize("text", ["(1 - 2x)^3 (2 + 3x)^6/(3 + 5x)^2", "1/(x^2 (1 - x^8))"])
+def test_answers_too_long_for_the_corpus_are_found_when_asked_for(text):
+    with pytest.raises(ArithmeticError):
+        integrate(from_tree(parse(text)))
+    assert verify(parse(text), by_rules(parse(text)))
