@@ -9,14 +9,16 @@ from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
+from core.integration.corpus.calculus.ansatz import guesses
 from core.integration.corpus.calculus.integrator import SHORT, THOROUGH, integrate
 from core.integration.corpus.elementary import tidy
 from core.integration.corpus.settings import DATA_STAGE
 from core.integration.corpus.splits import load_split, split_names
-from core.integration.expressions.algebra import add
+from core.integration.expressions.algebra import Form, add, expand
 from core.integration.expressions.functions import from_tree
 from core.integration.expressions.normal import to_tree
 from core.integration.expressions.tree import Expr, from_prefix
+from core.integration.solving import solve
 from core.integration.verification import verify
 from core.workload import Metrics, Run
 
@@ -29,7 +31,18 @@ def by_rules(integrand: Expr) -> Expr | None:
             answer = to_tree(tidy(add(*[integrate((term,), limits) for term in from_tree(integrand)])))
             if verify(integrand, answer):
                 return answer
+    with suppress(ArithmeticError, RecursionError):
+        return solve(integrand, map(to_tree, _likely_terms(from_tree(integrand))))
     return None
+
+
+def _likely_terms(form: Form) -> list[Form]:
+    """For a sum whose terms have an integral only together, and for what no rule is made for."""
+    known = []
+    for term in expand(form):
+        with suppress(ArithmeticError):
+            known.append(tidy(integrate((term,), SHORT)))
+    return known + guesses(form)
 
 
 def baseline_stage(config: Mapping[str, Any], run: Run) -> Metrics:

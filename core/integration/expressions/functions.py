@@ -38,7 +38,7 @@ QUOTIENTS = {"tan": (1, -1), "cot": (-1, 1), "sec": (0, -1), "csc": (-1, 0)}
 
 _ODD = {"sin", "sinh", "asin", "asinh", "atan", "atanh", "acot", "acoth", "acsc", "acsch"}
 _EVEN = {"cos", "cosh"}
-_PARTNERS = {"sin": "cos", "cos": "sin", "sinh": "cosh", "cosh": "sinh"}
+PARTNERS = {"sin": "cos", "cos": "sin", "sinh": "cosh", "cosh": "sinh"}
 
 
 def call(name: str, argument: Form) -> Form:
@@ -161,7 +161,7 @@ def _monomial_slope(monomial: Monomial) -> Form:
     for base, n in monomial:
         if not base.varies:
             continue
-        partner = atom(_PARTNERS[base.name], base.argument) if base.name in _PARTNERS else base
+        partner = atom(PARTNERS[base.name], base.argument) if base.name in PARTNERS else base
         if (partner, -n) not in monomial:
             terms.append(scale(multiply(from_factors((*monomial, (base, -1))), _atom_slope(base)), n))
         elif base.name.startswith("sin"):  # a power of tan, whose slope holds sec^2 and not 1 + tan^2

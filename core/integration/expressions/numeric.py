@@ -88,6 +88,10 @@ def float_values(expr: Expr, x: np.ndarray) -> np.ndarray:
     return np.broadcast_to(program.floats(x)[place], x.shape)
 
 
+def constant_value(expr: Expr) -> float:
+    return float(float_values(expr, np.zeros(1))[0])
+
+
 @cache
 def _context(bits: int) -> Any:
     context = mpmath.MPContext()

@@ -15,6 +15,8 @@ class Limits(NamedTuple):
     factors: int
     degree: int
     """Of a rational function's denominator."""
+    further: bool = False
+    """Whether to go on after every dead end, and to the rules of `further`."""
 
 
 class Integrate(Protocol):

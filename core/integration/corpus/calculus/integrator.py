@@ -7,7 +7,7 @@ of the domain only, so the corpus checks each pair.
 from functools import lru_cache
 from typing import NamedTuple
 
-from core.integration.corpus.calculus import quadratics, rational, substitutions, waves
+from core.integration.corpus.calculus import further, quadratics, rational, substitutions, waves
 from core.integration.corpus.calculus.base import (
     DeadEnd,
     Integrate,
@@ -43,7 +43,7 @@ from core.integration.expressions.tree import INVERSE
 
 SHORT = Limits(depth=7, terms=9, factors=4, degree=8)
 """For the corpus, which keeps only answers that a model can write."""
-THOROUGH = Limits(depth=10, terms=64, factors=6, degree=24)
+THOROUGH = Limits(depth=7, terms=64, factors=6, degree=24, further=True)
 
 
 def integrate(form: Form, limits: Limits = SHORT) -> Form:
@@ -71,13 +71,13 @@ def _integrate_product(monomial: Monomial, limits: Limits) -> Form | None:
     if any(size(n) > 24 for base, n in monomial if base.name != "group"):
         return None
     go_on = _GoOn(limits._replace(depth=limits.depth - 1))
-    for rule in RULES:
+    for rule in RULES + further.RULES * limits.further:
         try:
             found = rule(monomial, go_on)
         except ArithmeticError:
             continue
         except DeadEnd:
-            if rule in FALLIBLE:
+            if rule in FALLIBLE or limits.further:
                 continue
             return None
         if found is not None:

@@ -75,10 +75,10 @@ def partial_fractions(monomial: Monomial, max_degree: int) -> tuple[Polynomial, 
     for place, (factor, count) in enumerate(below.items()):
         others: Polynomial = reduce(multiply, powers[place + 1 :], {0: 1})
         divisor = _coefficients(factor)
-        inverse = _inverse(others, divisor)
+        reciprocal = inverse(others, divisor)
         for k in range(count, 0, -1):
-            part = _divide(multiply(top, inverse), divisor)[1]
-            top = _divide(polynomial.add(top, multiply(part, others), -1), divisor)[0]
+            part = divide(multiply(top, reciprocal), divisor)[1]
+            top = divide(polynomial.add(top, multiply(part, others), -1), divisor)[0]
             if part:
                 fractions.append((part, factor, k))
     return top, fractions
@@ -99,7 +99,7 @@ def _coefficients(form: Form) -> Polynomial:
     return as_polynomial(form) or {}
 
 
-def _divide(top: Polynomial, bottom: Polynomial) -> tuple[Polynomial, Polynomial]:
+def divide(top: Polynomial, bottom: Polynomial) -> tuple[Polynomial, Polynomial]:
     """The quotient and the remainder."""
     quotient: Polynomial = {}
     rest, degree = dict(top), max(bottom)
@@ -111,13 +111,13 @@ def _divide(top: Polynomial, bottom: Polynomial) -> tuple[Polynomial, Polynomial
     return quotient, {n: c for n, c in rest.items() if c}
 
 
-def _inverse(value: Polynomial, modulus: Polynomial) -> Polynomial:
+def inverse(value: Polynomial, modulus: Polynomial) -> Polynomial:
     """By Euclid's algorithm."""
-    before, now = modulus, _divide(value, modulus)[1]
+    before, now = modulus, divide(value, modulus)[1]
     earlier: Polynomial = {}
     weight: Polynomial = {0: 1}
     while max(now, default=0):
-        quotient, rest = _divide(before, now)
+        quotient, rest = divide(before, now)
         before, now = now, rest
         earlier, weight = weight, polynomial.add(earlier, multiply(quotient, weight), -1)
     if not now:
@@ -144,7 +144,7 @@ def factors(form: Form, max_degree: int) -> tuple[Form, ...]:
         if all(abs(c - round(c.real)) < 0.01 for c in scaled):
             divisor = from_polynomial({n: round(c.real) for n, c in enumerate(scaled) if round(c.real)})
             divisor = scale(divisor, ratio(1, content(divisor)))
-            quotient, rest = _divide(whole, _coefficients(divisor))
+            quotient, rest = divide(whole, _coefficients(divisor))
             if not rest:
                 found.append((len(guess), divisor, from_polynomial(quotient)))
     if not found:

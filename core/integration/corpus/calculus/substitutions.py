@@ -32,7 +32,7 @@ from core.integration.expressions.polynomial import Rational, ratio, size
 _INVERSES = {"log": "exp", "exp": "log"} | {f"a{name}": name for name in (*WAVES, "tan", "tanh")}
 
 
-def _change(monomial: Monomial, inner: Form, x: Form, integrate: Integrate) -> Form:
+def change(monomial: Monomial, inner: Form, x: Form, integrate: Integrate) -> Form:
     """By u = inner, given x in terms of u."""
     return substitute_back(integrate(multiply(compose(term(monomial), x), slope(x))), inner)
 
@@ -76,7 +76,7 @@ def common_argument(monomial: Monomial, integrate: Integrate) -> Form | None:
         inner = scale(X, content(tuple(argument[0] for argument in arguments)))
     else:
         return None
-    return None if inner == X else _change(monomial, inner, _invert(inner), integrate)
+    return None if inner == X else change(monomial, inner, _invert(inner), integrate)
 
 
 def high_linear_power(monomial: Monomial, integrate: Integrate) -> Form | None:
@@ -85,7 +85,7 @@ def high_linear_power(monomial: Monomial, integrate: Integrate) -> Form | None:
     base, n = rest[0]
     if len(rest) > 1 or base.name != "group" or not _is_linear(base.argument) or type(m) is not int:
         return None
-    return _change(monomial, base.argument, _invert(base.argument), integrate) if n > m + 2 > 2 else None
+    return change(monomial, base.argument, _invert(base.argument), integrate) if n > m + 2 > 2 else None
 
 
 def _common_divisor(exponents: list[Rational]) -> Rational:
@@ -142,7 +142,7 @@ def inverse_substitution(monomial: Monomial, integrate: Integrate) -> Form | Non
     """u = a radical, a logarithm or a linear form, from which x can be had again."""
     for inner, x in _invertible(monomial):
         with suppress(ArithmeticError):
-            return _change(monomial, inner, x, integrate)
+            return change(monomial, inner, x, integrate)
     return None
 
 

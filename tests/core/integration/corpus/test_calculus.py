@@ -1,6 +1,6 @@
 import pytest
 
-from core.integration.corpus.calculus.integrator import integrate
+from core.integration.corpus.calculus.integrator import THOROUGH, integrate
 from core.integration.corpus.rules_baseline import by_rules
 from core.integration.expressions.functions import from_tree
 from core.integration.expressions.normal import to_tree
@@ -57,8 +57,28 @@ def test_the_search_ends_where_there_is_no_elementary_answer(text):
         integrate(from_tree(parse(text)))
 
 
-@pytest.mark.parametrize("text", ["(1 - 2x)^3 (2 + 3x)^6/(3 + 5x)^2", "1/(x^2 (1 - x^8))"])
-def test_answers_too_long_for_the_corpus_are_found_when_asked_for(text):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(1 - 2x)^3 (2 + 3x)^6/(3 + 5x)^2",
+        "1/(x^2 (1 - x^8))",
+        "1/(x^3 + 2)",
+        "(x^2 + 5)/(3x^4 + x^2 + 2)",
+        "1/(x^4 - x^2 - 1)",
+        "x^2/(x^4 + 2x^2 + 3)^3",
+        "(x + sqrt(x^2 + 1))^(1/3)",
+        "1/(1 + sqrt(1 - 2x - x^2))",
+    ],
+)
+def test_further_rules_reach_what_the_corpus_leaves_out(text):
     with pytest.raises(ArithmeticError):
         integrate(from_tree(parse(text)))
-    assert verify(parse(text), by_rules(parse(text)))
+    assert verify(parse(text), to_tree(integrate(from_tree(parse(text)), THOROUGH)))
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [("x exp(x)/(x + 1)^2", "exp(x)/(x + 1)"), ("(2x^2 + 1) exp(x^2)", "x exp(x^2)"), ("exp(x^2)", None)],
+)
+def test_terms_are_guessed_where_no_rule_applies(text, answer):
+    assert by_rules(parse(text)) == (answer and parse(answer))
