@@ -1,4 +1,4 @@
-"""The contrasts that each design asks for: main effects, interactions, removals and Shapley values."""
+"""The contrasts that each design asks for: main effects, interactions, and what each component does."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -52,9 +52,12 @@ class _Layout:
 
 def contrasts(manifest: Manifest) -> list[Contrast]:
     layout = _Layout(manifest)
-    found = [*_grid(layout, factors(manifest))]
+    # Separate problems are averaged over, and not compared.
+    found = [*_grid(layout, {key: own for key, own in factors(manifest).items() if key != manifest.across})]
     if manifest.design == "factorial":
         found += _shapley(layout, manifest.components)
+    elif manifest.design == "cumulative":
+        found += _additions(layout, manifest.components)
     elif manifest.design:
         found += _components(layout, manifest.components, alone=manifest.design == "only_one")
     return [contrast for contrast in found if contrast.groups]
@@ -81,6 +84,13 @@ def _components(layout: _Layout, components: list[str], alone: bool) -> Iterator
         yield Contrast(
             {"kind": "alone" if alone else "removal", "term": name}, groups([(kept,), (everything,)])
         )
+
+
+def _additions(layout: _Layout, components: list[str]) -> Iterator[Contrast]:
+    groups = layout.grouper(COMPONENTS)
+    for at, name in enumerate(components):
+        with_it, before = frozenset(components[: at + 1]), frozenset(components[:at])
+        yield Contrast({"kind": "addition", "term": name}, groups([(with_it,), (before,)]))
 
 
 def _shapley(layout: _Layout, components: list[str]) -> Iterator[Contrast]:

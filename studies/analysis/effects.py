@@ -21,6 +21,7 @@ KINDS = {
     "interaction": ("settings", "Interactions: what two changes do together, beyond the sum of each alone"),
     "removal": ("removed", "Components, by what their removal costs: without it, minus with all"),
     "alone": ("kept", "Components, by how well each does alone: with only it, minus with all"),
+    "addition": ("added", "Components, in the order added: with it, minus the arm before"),
     "shapley": ("component", "Shapley values: what each component adds, averaged over all orders"),
 }
 MOST_INTERACTIONS = 6
@@ -56,6 +57,8 @@ def seed_noise(scores: Scores, metric: str) -> float | None:
 def _order(scores: Scores, row: Row) -> float:
     """The most useful component first, or else the largest effect."""
     direction = scores.direction(row["metric"])
+    if row["kind"] == "addition":
+        return scores.manifest.components.index(row["term"])
     if row["delta"] is None:
         return np.inf
     if direction is None or row["kind"] in ("main", "interaction"):
@@ -80,7 +83,7 @@ def _sheets(
         if len(shown) < len(every):
             notes.append(f"Smaller and unresolved, so only in CSV and JSON: {len(every) - len(shown)} more.")
         if kind == kinds[-1]:
-            notes.append("± is the 95% interval. Seed noise is one arm's standard deviation between seeds.")
+            notes.append("± is the adjusted 95% interval. Seed noise is an arm's standard deviation.")
             notes += comparison.family_notes(scores, selection, rows)
         lines = [[Cell(row["term"]), *comparison.cells(row)] for row in shown]
         column, title = KINDS[kind]

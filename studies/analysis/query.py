@@ -6,6 +6,7 @@ import pyarrow as pa
 from core.errors import InputError
 from studies.store.store import Store
 from studies.store.views import connect
+from studies.store.wide import as_spelt
 
 READING = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)
 """A PIVOT counts as MULTI."""
@@ -17,6 +18,7 @@ def query(store: Store, sql: str) -> pa.Table:
         raise InputError(f"there is no store at {store.uri}")
     with connect(store, curves="curves" in sql.lower(), sql=sql) as database:
         try:
+            sql = as_spelt(database, sql)
             statements = database.extract_statements(sql)
             if len(statements) != 1:
                 raise InputError("give one SQL statement")

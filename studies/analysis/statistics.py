@@ -7,9 +7,10 @@ Only `scipy.special` is used: `scipy.stats` would add a second to every command.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
 ALPHA = 0.05
 POWER = 0.8
@@ -25,14 +26,50 @@ class Estimates:
     n: np.ndarray
     mean: np.ndarray
     sd: np.ndarray
-    error: np.ndarray
-    """The standard error."""
-    margin: np.ndarray
-    """Half the width of the 95% interval."""
+    variance: np.ndarray
+    """Of the mean."""
     tied: np.ndarray
-    """Several seeds, all with the same value. Such a sample gets no p-value."""
-    p: np.ndarray
-    """Two-sided, against a mean of zero."""
+    """Several seeds, all with the same value."""
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """The standard error."""
+        return np.sqrt(np.where((self.variance > 0) & (self.variance < np.inf), self.variance, np.nan))
+
+    @cached_property
+    def margin(self) -> np.ndarray:
+        """Half the width of the 95% interval."""
+        return critical(self.n - 1.0, ALPHA) * self.error
+
+
+def critical(freedom: np.ndarray, alpha: float) -> np.ndarray:
+    """The t that a two-sided test at this level needs."""
+    degrees, place = np.unique(freedom, return_inverse=True)
+    return -stdtrit(degrees, alpha / 2)[place]
+
+
+def moments(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The count, mean and variance along the last axis."""
+    present = np.isfinite(samples)
+    n = present.sum(axis=-1)
+    with np.errstate(all="ignore"):
+        mean = np.where(present, samples, 0).sum(axis=-1) / n
+        squares = (np.where(present, samples - mean[..., None], 0) ** 2).sum(axis=-1)
+        return n, mean, squares / np.where(n > 1, n - 1, np.nan)
+
+
+def share_of_variance(n: np.ndarray, folds: int | None) -> np.ndarray:
+    """How much of one value's variance a mean of `n` has. Folds overlap: Nadeau and Bengio (2003)."""
+    return 1 / np.maximum(n, 1) + (1 / (folds - 1) if folds else 0)
+
+
+def span(values: np.ndarray) -> np.ndarray:
+    return np.fmax.reduce(values, axis=-1, initial=-np.inf) - np.fmin.reduce(values, axis=-1, initial=np.inf)
+
+
+def is_steady(values: np.ndarray) -> np.ndarray:
+    """Whether all values along the last axis are one, but for rounding."""
+    return span(values) <= ROUNDING * magnitude(values)
 
 
 def resolution(values: np.ndarray) -> float:
@@ -41,43 +78,34 @@ def resolution(values: np.ndarray) -> float:
     A metric counts as coarse when different seeds hit the same value, and some arm varies with the seed.
     """
     present = np.isfinite(values)
-    if not present.any():
-        return 0.0
-    varies = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1) > ROUNDING * magnitude(values)
     order = np.argsort(values[present])
     ranked, seeds = values[present][order], np.nonzero(present)[1][order]
     gaps = np.diff(ranked)
     apart = gaps > ROUNDING * np.abs(ranked[1:])
     repeats = ~apart & (np.diff(seeds) != 0)
-    return float(gaps[apart].min()) if varies.any() and repeats.any() and apart.any() else 0.0
+    return float(gaps[apart].min()) if repeats.any() and apart.any() and not is_steady(values).all() else 0.0
 
 
 def magnitude(values: np.ndarray) -> np.ndarray:
     return np.fmax.reduce(np.abs(values), axis=-1, initial=0.0)
 
 
-def estimate(samples: np.ndarray, step: np.ndarray | float, size: np.ndarray) -> Estimates:
-    """The mean of each sample [R, S], its interval and its p-value.
+def estimate(
+    samples: np.ndarray, step: np.ndarray | float, size: np.ndarray, folds: int | None = None
+) -> Estimates:
+    """The mean of each sample [R, S], from its own seeds alone.
 
     `step` is the metric's resolution. `size` [R] is the largest value that went into a sample, which bounds
     its rounding error.
     """
-    n = np.isfinite(samples).sum(axis=1)
-    freedom = np.where(n > 1, n - 1, np.nan)
-    span = np.fmax.reduce(samples, axis=1, initial=-np.inf) - np.fmin.reduce(samples, axis=1, initial=np.inf)
-    tied = (n > 1) & (span <= np.maximum(ROUNDING * size, step / 4))
-    with np.errstate(all="ignore"):
-        mean = np.nansum(samples, axis=1) / n
-        mean[tied & (np.abs(mean) <= ROUNDING * size)] = 0
-        squares = np.where(tied, 0, np.nansum((samples - mean[:, None]) ** 2, axis=1))
-        # Seeds that land within one step of each other hide noise that is finer than the step.
-        hidden = np.where(span < 1.25 * step, np.square(step), 0)
-        error = np.sqrt((squares + hidden) / freedom / n)
-        error[(error == 0) | np.isinf(error)] = np.nan
-        p = np.where(tied, np.nan, 2 * stdtr(freedom, -np.abs(mean) / error))
-    degrees, place = np.unique(freedom, return_inverse=True)
-    margin = stdtrit(degrees, 1 - ALPHA / 2)[place] * error
-    return Estimates(n, mean, np.sqrt(squares / freedom), error, margin, tied, p)
+    n, mean, variance = moments(samples)
+    extent = span(samples)
+    tied = (n > 1) & (extent <= np.maximum(ROUNDING * size, step / 4))
+    mean[tied & (np.abs(mean) <= ROUNDING * size)] = 0
+    variance[tied] = 0
+    # Seeds that land within one step of each other hide noise that is finer than the step.
+    hidden = np.where(extent < 1.25 * step, np.square(step), 0) / np.maximum(n - 1, 1)
+    return Estimates(n, mean, np.sqrt(variance), (variance + hidden) * share_of_variance(n, folds), tied)
 
 
 def adjust(p: np.ndarray) -> np.ndarray:
@@ -90,16 +118,15 @@ def adjust(p: np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def seeds_needed(estimates: Estimates, adjusted: np.ndarray) -> np.ndarray:
-    """How many seeds in all would find each difference four times in five, were it as large as it looks.
+def seeds_needed(effect: np.ndarray, borrowed: float, alpha: float, folds: int | None) -> np.ndarray:
+    """How many seeds would find each difference [R] four times in five, were it as large as it looks.
 
-    The bar is the one that the table's next discovery has to clear. Infinite above `SEED_COUNTS`.
+    `effect` is in standard deviations, and `borrowed` the degrees of freedom from the other arms. Infinite
+    above `SEED_COUNTS`.
     """
-    tests = max(np.isfinite(adjusted).sum(), 1)
-    alpha = ALPHA * min((np.sum(adjusted <= ALPHA) + 1) / tests, 1)
-    counts = SEED_COUNTS
-    detectable = (stdtrit(counts - 1, 1 - alpha / 2) + stdtrit(counts - 1, POWER)) / np.sqrt(counts)
-    with np.errstate(all="ignore"):
-        effect = np.abs(estimates.mean) / (estimates.error * np.sqrt(estimates.n))
-    needed = np.append(counts, np.inf)[np.searchsorted(-detectable, -effect)]
-    return np.where(adjusted > ALPHA, np.maximum(needed, estimates.n + 1), np.nan)
+    counts = SEED_COUNTS * (folds or 1)
+    freedom = counts - 1 + borrowed
+    detectable = (stdtrit(freedom, POWER) - stdtrit(freedom, alpha / 2)) * np.sqrt(
+        share_of_variance(counts, folds)
+    )
+    return np.append(SEED_COUNTS, np.inf)[np.searchsorted(-detectable, -effect)]

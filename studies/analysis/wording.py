@@ -62,4 +62,4 @@ def listing(names: Sequence[str], most: int = 6) -> str:
 
 def absences(row: dict) -> str:
     """Such as `1 failed, 2 missing`."""
-    return ", ".join([f"{row[key]} {key}" for key in ("failed", "missing") if row[key]])
+    return ", ".join([f"{row[key]} {key}" for key in ("diverged", "failed", "missing") if row[key]])

@@ -14,6 +14,7 @@ from cluster.connection import Cluster, connection
 from cluster.jobs import STARTED
 from cluster.work import ClusterError
 from core.errors import InputError
+from studies.execution.rounds import Rounds
 from studies.execution.summary import Summary
 from studies.plan.explaining import briefly, explain
 from studies.plan.plan import Plan, Policy
@@ -62,6 +63,7 @@ class Session:
         for run_id in plan.tasks if not search else ():
             self.schedule.add(run_id)
         self._publisher = Publisher(plan)
+        Rounds(self.schedule, self._publisher)
         plan.staleness.contents.hasher.save(temporary=plan.project.bundle)
 
     def _plan_for(self, versions: Callable[[str], str | None]) -> None:
@@ -103,7 +105,7 @@ class Session:
 
     def _claim(self) -> None:
         plan = self.plan
-        used = None if self.searches else plan.tasks.keys()
+        used = None if self.searches or plan.study.spec.looks else plan.tasks.keys()
         self._sign = self._claims.enter_context(driving(plan.store.disk, used))
         markers = {f"results/{name}" for name in plan.store.disk.list("results")}
         for run_id, record in list(plan.index.results.items()):

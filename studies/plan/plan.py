@@ -23,6 +23,7 @@ from studies.plan.guessing import likely_inputs
 from studies.plan.reading import selection
 from studies.plan.stages import Stages, package_of
 from studies.plan.staleness import Staleness
+from studies.plan.unread import check_read
 from studies.plan.versions import Versions
 from studies.reads.contents import Contents
 from studies.reads.digests import Hasher, canonical, digest
@@ -80,7 +81,10 @@ class Plan:
         least_runs = user_workload.least_runs(spec) * spec.seed_count * (spec.folds or 1) * trials
         self.design = designs.expand(spec, self.stages.defaults, least_runs)
         self.varied = {key for arm in self.design.arms for key in arm.settings}
-        user_workload.check_used(spec, self.varied | set(spec.search.space if spec.search else ()))
+        varied = self.varied | set(spec.search.space if spec.search else ())
+        user_workload.check_used(spec, varied)
+        if not is_registered(spec.workload) and study.bundle is None:
+            check_read(spec, varied, study.folder)
 
         self.index = Index(store.disk)
         self.index.check_sizes()

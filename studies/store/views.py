@@ -1,31 +1,32 @@
 """SQL views over a snapshot of a store."""
 
 import contextlib
-import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from studies.store import imported
+from studies.store.divergence import DIVERGED
 from studies.store.files import DamagedFileError
 from studies.store.index import COMPACT_CURVES, STATES, Index
 from studies.store.manifest import Manifest
 from studies.store.naming import Reported, shown_names
 from studies.store.records import METRICS, PRUNED, Record, read_curves, read_marker
 from studies.store.running import Running, read_running
-from studies.store.store import PLAN, Store
+from studies.store.selecting import selected
+from studies.store.store import PLAN, PlannedRun, Store
+from studies.store.wide import create_wide_views
 
 VIEWS = f"""
 CREATE VIEW _all_runs AS
 SELECT study, arm, stage, seed, run_id,
        CASE WHEN pruned OR starts_with(error, '{PRUNED}') THEN 'pruned' ELSE coalesce(status, 'pending') END
        AS status, error, config::JSON AS config, seconds, device, node, versions::JSON AS versions, folder,
-       kind, prefix, final
+       coalesce(starts_with(error, '{DIVERGED}'), false) AS diverged, kind, prefix, final
 FROM _plan LEFT JOIN _states USING (run_id);
 
 CREATE VIEW runs AS SELECT * EXCLUDE (kind, prefix, final) FROM _all_runs WHERE kind = 'train';
@@ -48,10 +49,12 @@ SELECT study, arm, stage, seed, run_id, step,
 FROM _curves JOIN _plan USING (run_id) WHERE kind = 'train';
 """
 SCORES = """
-CREATE VIEW scores AS
-SELECT study, arm, seed, shown AS metric, value
+CREATE VIEW _scores AS
+SELECT study, arm, seed, shown, coalesce(chosen, value) AS value, chosen IS NOT NULL AS selected
 FROM _plan JOIN _metrics USING (run_id) JOIN _names USING (study, stage, prefix, final, metric)
-WHERE kind = 'train' AND NOT pruned
+LEFT JOIN _selected USING (study, run_id, metric) WHERE kind = 'train' AND NOT pruned;
+
+CREATE VIEW scores AS SELECT study, arm, seed, shown AS metric, value FROM _scores WHERE isfinite(value)
 """
 REPORTED = """
 SELECT DISTINCT study, stage, prefix, final, metric FROM _plan JOIN _metrics USING (run_id)
@@ -76,6 +79,7 @@ def connect(
     plans = [_with_study(plan, name) for name, (_, plan) in loaded.items()]
     plan = pa.concat_tables(plans or [_with_study(PLAN.empty_table(), "")])
     manifests = [manifest for manifest, _ in loaded.values()]
+    curves = curves or any(manifest.select for manifest in manifests)
     computed = [runs for manifest, runs in loaded.values() if not manifest.import_key]
     run_ids = {run_id for runs in computed for run_id in runs["run_id"].to_pylist()}
     index = Index(store.disk, run_ids)
@@ -85,7 +89,6 @@ def connect(
     idle = open_ids.difference(running, index.table["run_id"].to_pylist()) if curves or sql != "" else set()
     paused = _paused(store, idle)
 
-    database = duckdb.connect(config={"enable_external_access": False, "python_enable_replacements": False})
     tables = {
         "_plan": plan.drop_columns(["recipe", "origins"]),
         "_states": _states(store, index, running, paused),
@@ -95,14 +98,48 @@ def connect(
     for part in imported.PARTS if curves else imported.PARTS[:-1]:
         parts = [tables[f"_{part}"], *imported.read(store.disk, manifests, part)]
         tables[f"_{part}"] = pa.concat_tables(parts, promote_options="default")
+    return _database(tables, manifests, [m for m in manifests if sql is None or _may_name(sql, m.name)])
+
+
+def connect_to_plan(
+    store: Store,
+    manifest: Manifest,
+    runs: Sequence[PlannedRun],
+    done: Sequence[Record],
+    errors: Mapping[str, str],
+) -> duckdb.DuckDBPyConnection:
+    """The same views of a study that is in a driver's memory. Only `select` makes it read from the store."""
+    states = [{"run_id": record.run_id, "status": "done"} for record in done]
+    states += [{"run_id": run_id, "status": "failed", "error": error} for run_id, error in errors.items()]
+    metrics = [
+        {"run_id": record.run_id, "metric": name, "value": value}
+        for record in done
+        for name, value in record.metrics.items()
+    ]
+    curves = COMPACT_CURVES.empty_table()
+    if manifest.select:
+        index = Index(store.disk, {record.run_id for record in done})
+        curves = index.curves(index.table)
+    tables = {
+        "_plan": _with_study(pa.Table.from_pylist([run._asdict() for run in runs], PLAN), manifest.name),
+        "_states": pa.Table.from_pylist(states, ATTEMPTS),
+        "_metrics": pa.Table.from_pylist(metrics, METRICS),
+        "_curves": curves,
+    }
+    return _database(tables, [manifest], [])
+
+
+def _database(
+    tables: Mapping[str, pa.Table], manifests: Sequence[Manifest], with_own_view: Sequence[Manifest]
+) -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config={"enable_external_access": False, "python_enable_replacements": False})
     for name, table in tables.items():
         database.register(name, table)
     database.execute(VIEWS)
     database.register("_names", _names(database))
+    database.register("_selected", selected(database, manifests))
     database.execute(SCORES)
-    for number, (manifest, _) in enumerate(loaded.values()):
-        if sql is None or _may_name(sql, manifest.name):
-            _create_wide_view(database, manifest, f"_arms_{number}")
+    create_wide_views(database, with_own_view)
     database.execute("SET lock_configuration = true")
     return database
 
@@ -176,44 +213,3 @@ def _curves(store: Store, index: Index, running: dict[str, Running], paused: lis
             parts.append(read_curves(store.disk, record))
     ended = index.curves(_not_running(index, running))
     return pa.concat_tables([ended, *(part.cast(COMPACT_CURVES) for part in parts)])
-
-
-def _create_wide_view(database: duckdb.DuckDBPyConnection, manifest: Manifest, arms_name: str) -> None:
-    """One row for each arm and seed, with a column for each varied setting and each metric."""
-    keys = dict.fromkeys(key for arm in manifest.arms for key in arm.settings)
-    columns = {"arm": pa.array([arm.name for arm in manifest.arms], pa.string())}
-    for key in keys:
-        name = f"config.{key}" if key.lower() in ("arm", "seed") else key
-        columns[name] = _typed([arm.settings.get(key) for arm in manifest.arms])
-    database.register(arms_name, pa.table(columns))
-    study = _literal(manifest.name)
-    metrics = database.execute(f"SELECT DISTINCT metric FROM scores WHERE study = {study} ORDER BY 1")
-    values = "".join(
-        f", max(value) FILTER (metric = {_literal(metric)}) AS {_identifier(metric)}"
-        for (metric,) in metrics.fetchall()
-    )
-    database.execute(
-        f"""CREATE VIEW IF NOT EXISTS {_identifier(manifest.name)} AS SELECT *
-        FROM (SELECT DISTINCT arm, seed FROM runs WHERE study = {study})
-        JOIN {arms_name} USING (arm)
-        LEFT JOIN (SELECT arm, seed{values} FROM scores WHERE study = {study} GROUP BY arm, seed)
-        USING (arm, seed)"""
-    )
-
-
-def _typed(values: list[Any]) -> pa.Array:
-    """A column of the values' own type, or of their text where they have no type in common."""
-    kinds = {type(value) for value in values} - {type(None)}
-    if dict not in kinds and (len(kinds) == 1 or kinds == {int, float}):
-        with contextlib.suppress(pa.ArrowException, OverflowError):
-            return pa.array(values)
-    texts = [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
-    return pa.array(texts, pa.string())
-
-
-def _identifier(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"

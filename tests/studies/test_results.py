@@ -34,15 +34,19 @@ def by_arm(table):
     return {row["arm"]: row for row in table.to_pylist()}
 
 
-def test_compare_is_scipys_paired_test_adjusted_over_the_table(tmp_path):
+def test_compare_of_two_arms_is_scipys_paired_test(tmp_path):
+    [row] = results(tmp_path, {arm: LOSSES[arm] for arm in ("base", "good")}).compare().to_pylist()
+    test = stats.ttest_rel(LOSSES["good"], LOSSES["base"])
+    assert (row["ci_low"], row["ci_high"], row["p"]) == pytest.approx(
+        (*test.confidence_interval(), test.pvalue)
+    )
+
+
+def test_compare_adjusts_over_the_table(tmp_path):
     rows = by_arm(results(tmp_path, LOSSES).compare())
     assert [row["verdict"] for row in rows.values()] == ["better", "worse", "better", "unresolved"]
-    tests = [stats.ttest_rel(LOSSES[arm], LOSSES["base"]) for arm in rows]
-    adjusted = stats.false_discovery_control([test.pvalue for test in tests])
-    for row, test, p in zip(rows.values(), tests, adjusted, strict=True):
-        assert (row["ci_low"], row["ci_high"], row["p_adjusted"]) == pytest.approx(
-            (*test.confidence_interval(), p)
-        )
+    adjusted = stats.false_discovery_control([row["p"] for row in rows.values()])
+    assert [row["p_adjusted"] for row in rows.values()] == pytest.approx(adjusted)
     assert rows["same"]["seeds_needed"] > 4
     assert rows["good"]["seeds_needed"] is None
 
@@ -64,17 +68,12 @@ def test_a_large_equal_difference_is_not_among_the_best(tmp_path):
     assert results(tmp_path, values).table()["best"].to_pylist() == [True, True, False]
 
 
-def test_ties_and_single_seeds_get_no_p_value(tmp_path):
+def test_ties_and_single_seeds_are_no_findings(tmp_path):
     values = {"base": [0.97, 0.98, 0.99], "up": [0.98, 0.99, 1.0], "twin": [0.97, 0.98, 0.99], "one": [0.5]}
     rows = by_arm(results(tmp_path, values).compare())
-    assert [
-        (row["verdict"], row["reason"], row["p_adjusted"], row["significant"]) for row in rows.values()
-    ] == [
-        ("unresolved", "same difference in every seed", None, False),
-        ("unresolved", "equal in every seed", None, False),
-        ("no verdict", "one seed", None, False),
-    ]
-    assert rows["up"]["delta"] == pytest.approx(0.01)
+    assert [row["verdict"] for row in rows.values()] == ["unresolved", "unresolved", "no verdict"]
+    assert (rows["twin"]["reason"], rows["one"]["reason"]) == ("equal in every seed", "one seed")
+    assert rows["up"]["ci_low"] < 0 < rows["up"]["delta"] == pytest.approx(0.01)
 
 
 def test_failed_and_missing_seeds_are_counted_and_pairs_stay_pairs(tmp_path):

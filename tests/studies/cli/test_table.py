@@ -111,7 +111,7 @@ def test_a_tie_has_no_winner_and_no_sign(tmp_path):
     text = ablata(store, "table", "tie")
     assert "*" not in text
     assert "the same in every seed" in text
-    assert "b 0 – 3 unresolved (equal in every seed)" in " ".join(ablata(store, "compare", "tie").split())
+    assert "b 0 – 3 exact (the seed changes nothing)" in " ".join(ablata(store, "compare", "tie").split())
 
 
 def test_one_seed_gives_figures_and_no_verdict(tmp_path):
