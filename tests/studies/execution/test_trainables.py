@@ -86,14 +86,14 @@ def trials_of(lab):
 
 def test_an_optuna_objective_is_searched_through_crashes_with_the_same_values_for_all_seeds(lab):
     lab.write("train.py", OBJECTIVE)
-    search = {"trials": 12, "objective": {"value": "min"}, "confirm": 1, "parallel": 2}
+    search = {"trials": 18, "objective": {"value": "min"}, "confirm": 1, "parallel": 2}
     lab.study(workload="train.py:objective", search=search)
     for crash_after in (3, 8):
         with pytest.raises(CrashError):
             lab.run(crash_after=crash_after)
     assert not lab.run().failed
     calls, trials = lab.calls(), trials_of(lab)
-    assert calls.total() == 2 * 13
+    assert calls.total() == 2 * 19
     assert all(count % 2 == 0 for count in calls.values())
     assert {trial.state for trial in trials} == {"done", "pruned"}
     for trial in trials:
