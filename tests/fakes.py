@@ -16,6 +16,7 @@ class FakeRun:
     threads: int = 1
     wants_checkpoint: bool = False
     points: list = field(default_factory=list)
+    versions: dict = field(default_factory=dict)
 
     def __post_init__(self):
         self.dir.mkdir(parents=True, exist_ok=True)
@@ -27,7 +28,7 @@ class FakeRun:
         pass
 
     def uses(self, **versions):
-        pass
+        self.versions |= versions
 
     def checkpoint(self):
         pass

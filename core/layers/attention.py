@@ -44,9 +44,10 @@ class Attention(nn.Module):
         if other is not None:
             memories = map(self._split, sight.pad_keys(other))
             groups = [(*query, *memory) for query, memory in zip(groups, memories, strict=True)]
+        noises = noise.for_attention(sight.query_rows, self.heads)
         mixed = [
-            _attend(query, key, value, mask, noise)
-            for (query, key, value), mask in zip(groups, sight.masks, strict=True)
+            _attend(query, key, value, mask, its_noise)
+            for (query, key, value), mask, its_noise in zip(groups, sight.masks, noises, strict=True)
         ]
         return self.output(sight.pack(mixed))
 

@@ -37,7 +37,7 @@ class FeedForward(nn.Module):
             from core.layers.kernels.feedforward import FusedFeedForward
 
             return FusedFeedForward.apply(x, self.up.weight, self.bias, self.down.weight, noise)
-        if x.is_cpu and not torch.is_autocast_enabled("cpu"):
+        if x.is_cpu and fused.way != "mirror" and not torch.is_autocast_enabled("cpu"):
             return _Chunked.apply(
                 x, self.up.weight, self.bias, self.down.weight, noise, torch.is_grad_enabled()
             )

@@ -4,6 +4,7 @@ On x86 PyTorch hands them to MKL, which uses only half the vector width of AMD's
 PyTorch also ships, picks its kernels by what a processor can do, and is then over twice as fast.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -11,7 +12,8 @@ from torch import Tensor
 
 LEAST_MULTIPLICATIONS = 2**23
 """oneDNN generates code for each new shape, which a smaller product doesn't repay."""
-_HAS_BOTH = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+"""Beside MKL, which it is to replace."""
 
 
 def recurring_size(rows: int) -> int:
@@ -22,13 +24,29 @@ def recurring_size(rows: int) -> int:
 
 def suits_onednn(x: Tensor, weight: Tensor) -> bool:
     plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return _HAS_BOTH and plain and x.numel() * len(weight) >= LEAST_MULTIPLICATIONS
+    return HAS_ONEDNN and plain and x.numel() * len(weight) >= LEAST_MULTIPLICATIONS and not onednn_fault()
+
+
+@cache
+def onednn_fault() -> str | None:
+    """It is reached through a private function, so that is tried once against the public one."""
+    x, weight = torch.arange(64 * 48, dtype=torch.float32, device="cpu").sin().view(64, 48).split([40, 24])
+    try:
+        found = _through_onednn(x, weight, x[0, :24], relu=True)
+    except (AttributeError, RuntimeError) as error:
+        return f"oneDNN's products can't be called ({str(error).splitlines()[0]})"
+    expected = torch.nn.functional.linear(x, weight, x[0, :24]).relu()
+    return None if torch.allclose(found, expected, atol=1e-3) else "oneDNN's products differ from PyTorch's"
+
+
+def _through_onednn(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "relu" if relu else "none", [], "")
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
     """`x @ weight.T + bias`, outside autograd. A transposed `x` is copied, and a transposed weight isn't."""
     if suits_onednn(x, weight):
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "relu" if relu else "none", [], "")
+        return _through_onednn(x, weight, bias, relu)
     output = torch.nn.functional.linear(x, weight, bias)
     return output.relu_() if relu else output
 

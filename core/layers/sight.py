@@ -37,7 +37,7 @@ class Sight:
 
     def pad_queries(self, packed: Tensor) -> list[Tensor]:
         """[T, n] to [G, Q, n] for each group. Padding repeats other rows."""
-        return _gather(packed, self._query_rows)
+        return _gather(packed, self.query_rows)
 
     def pad_keys(self, packed: Tensor) -> list[Tensor]:
         return _gather(packed, self._key_rows)
@@ -72,7 +72,7 @@ class Sight:
         return [Group(part, int(queries[part].max()), int(keys[part].max())) for part in parts]
 
     @cached_property
-    def _query_rows(self) -> list[Tensor]:
+    def query_rows(self) -> list[Tensor]:
         return [_rows(self.layout, group.sequences, group.queries) for group in self._groups]
 
     @cached_property

@@ -17,9 +17,9 @@ class Adam:
     def __init__(self, model: nn.Module, settings: OptimSettings, device: torch.device) -> None:
         self.settings = settings
         self.lr = torch.zeros((), device=device)
-        self._weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        self.weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.state: dict[str, Tensor] = {}
-        for name, weight in self._weights.items():
+        for name, weight in self.weights.items():
             self.state[f"mean/{name}"] = torch.zeros_like(weight)
             self.state[f"square/{name}"] = torch.zeros_like(weight)
             self.state[f"steps/{name}"] = torch.zeros((), device=device)
@@ -31,8 +31,8 @@ class Adam:
     @torch.no_grad()
     def step(self) -> None:
         """Update the weights that have a gradient, and drop the gradients."""
-        gradients = {name: weight.grad for name, weight in self._weights.items() if weight.grad is not None}
-        weights = [self._weights[name] for name in gradients]
+        gradients = {name: weight.grad for name, weight in self.weights.items() if weight.grad is not None}
+        weights = [self.weights[name] for name in gradients]
         adam(
             list(weights),
             list(gradients.values()),

@@ -22,8 +22,8 @@ from core.training.checkpoint import (
 from core.training.curves import Window
 from core.training.order import Buckets, DataOrder
 from core.training.precision import uses_bf16
-from core.training.randomness import derive_seed, seed_everything, seed_torch
-from core.training.settings import OptimSettings, TrainSettings
+from core.training.randomness import derive_seed, seed_everything
+from core.training.settings import FAST_PATH, OptimSettings, TrainSettings
 from core.training.step import Loss, Step
 from core.workload import Metrics, Run, Steps
 
@@ -52,10 +52,10 @@ def fit(
     if (run.dir / TRAINING_STATE).exists():
         state.load(run.dir)
     model.train()
+    state.record_path(run)
     while state.done < train.steps:
-        seed_torch(derive_seed(run.seed, "step", state.done), device)
         lr = optim.rate(state.done, train.steps, order.steps_per_epoch)
-        state.window.add(state.step(*order.at(state.done), lr))
+        state.window.add(state.step(*order.at(state.done), lr, derive_seed(run.seed, "step", state.done)))
         state.done += 1
         run.progress(state.done, train.steps)
         validating = state.done % train.eval_every == 0 or state.done == train.steps
@@ -67,7 +67,8 @@ def fit(
             means = state.window.take_means(state.step.names)
             run.log(state.done, **{f"train/{name}": mean for name, mean in means.items()})
         if validating:
-            state.metrics = _validate(run, model, validate, state.done)
+            state.metrics = state.step.with_room(lambda: _validate(run, model, validate, state.done))
+        state.record_path(run)
         if run.wants_checkpoint:
             state.save(run.dir)
             run.checkpoint()
@@ -89,6 +90,12 @@ class _State:
         self.done = 0
         self.metrics: Metrics = {}
         self._saved_at: int | None = None
+        self._recorded: dict[str, str] = {}
+
+    def record_path(self, run: Run) -> None:
+        if self.step.path != self._recorded:
+            self._recorded = self.step.path
+            run.uses(**self._recorded)
 
     def save(self, folder: Path) -> None:
         if self._saved_at == self.done:
@@ -97,6 +104,8 @@ class _State:
             self.window.check(self.step.names, self.done)
         save_weights(self.model, folder)
         facts = {"step": self.done, "names": self.step.names, "metrics": self.metrics}
+        if self.step.kernel_fault:
+            facts["kernel_fault"] = self.step.kernel_fault
         save_training_state(folder, {**self.step.adam.state, "window": self.window.read()}, facts)
         self._saved_at = self.done
 
@@ -104,6 +113,8 @@ class _State:
         load_weights(self.model, folder)
         tensors, facts = load_training_state(folder)
         self.step.adam.load(tensors)
+        if "kernel_fault" in facts and "kernels" in self.step.path.get(FAST_PATH, ""):
+            self.step.drop_kernels(facts["kernel_fault"])
         for values in tensors["window"]:
             self.window.add(values)
         self.done, self.step.names, self.metrics = facts["step"], facts["names"], facts["metrics"]

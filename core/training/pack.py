@@ -5,6 +5,7 @@ runs overlap. A run can't tell which others are in its pack.
 """
 
 import gc
+import os
 import random
 import traceback
 from collections import deque
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from core.gpu_probe import TRUST_GPUS
 from core.training.host import fast_host
 from core.training.randomness import seed_everything
 from core.workload import Metrics, Steps
@@ -32,7 +34,7 @@ def train_pack(
 ) -> Iterator[tuple[int, Metrics | BaseException]]:
     torch.set_num_threads(runs[0].threads)
     # A node may declare GPUs that it doesn't have, to try out a cluster's set-up.
-    device = runs[0].device if torch.cuda.is_available() else "cpu"
+    device = "cpu" if os.environ.get(TRUST_GPUS) and not torch.cuda.is_available() else runs[0].device
     for run in runs:
         run.device = device
     return side_by_side(starts, [run.seed for run in runs], device)

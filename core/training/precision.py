@@ -45,6 +45,10 @@ class Bf16Copies:
         self._install(self._copies)
         try:
             yield
+        except BaseException:
+            for copy in self._copies:
+                copy.grad = None
+            raise
         finally:
             self._install(self._weights)
         sources, targets = [], []

@@ -12,6 +12,11 @@ Precision = Literal["auto", "bf16", "float32"]
 
 PACK = "core.training.pack:train_pack"
 """For `Stage.pack`, where the stage's function is a generator of `Steps`."""
+FAST_PATH, FAST_PATH_FAULT = "fast_path", "fast_path_fault"
+"""Among a GPU run's versions: `kernels`, `graphs`, both or PLAIN; and why not all that the GPU could do."""
+PLAIN = "none"
+NO_FAST_PATH = "ABLATA_NO_FAST_PATH"
+"""Where this variable is set, a GPU runs PyTorch's own operations, one at a time. Its value is the reason."""
 
 
 class OptimSettings(Settings):

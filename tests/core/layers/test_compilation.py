@@ -58,9 +58,9 @@ def test_every_kernel_compiles_for_an_h100():
 def test_without_pythons_headers_the_layers_do_without_triton(monkeypatch, tmp_path):
     monkeypatch.setenv("CC", "cc")
     monkeypatch.setattr(fused.sysconfig, "get_path", lambda *_: tmp_path)
-    assert not fused._has_triton.__wrapped__()
+    assert "Python's headers" in fused.lack.__wrapped__()
     (tmp_path / "Python.h").touch()
-    assert fused._has_triton.__wrapped__()
+    assert fused.lack.__wrapped__() is None
 
 
 if __name__ == "__main__":

@@ -74,8 +74,9 @@ def test_validating_more_often_changes_nothing(tmp_path):
 def test_graphs_equal_eager_steps(tmp_path, precision, monkeypatch):
     replayed, eager = FakeRun(tmp_path / "graph", device="cuda"), FakeRun(tmp_path / "eager", device="cuda")
     finish(toy(replayed, precision=precision))
-    monkeypatch.setattr(Graphs, "run", lambda self, step, bucket: step(bucket))
+    monkeypatch.setattr(Graphs, "run", lambda self, step, bucket: step.train(bucket))
     finish(toy(eager, precision=precision))
+    assert "fast_path_fault" not in replayed.versions
     assert replayed.points == eager.points
     assert_same_weights(replayed, eager)
 

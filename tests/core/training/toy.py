@@ -47,16 +47,16 @@ def toy(run, spoil_at=None, layers=1, **train):
     model = toy_model(run.seed, layers).to(run.device)
     inputs = torch.randn(30, 6, 2, generator=torch.Generator().manual_seed(0)).to(run.device)
     lengths = torch.arange(30) % 6 + 1
-    device_lengths, calls = lengths.to(run.device), torch.zeros((), device=run.device)
+    device_lengths, divisor = lengths.to(run.device), torch.ones((), device=run.device)
+    if spoil_at:
+        run.progress = lambda done, total: divisor.fill_(done + 1 != spoil_at)
 
     def loss(rows, capacity):
         layout = Layout(device_lengths[rows], 6, capacity)
         x = layout.pack(inputs[rows] + 0.01 * torch.randn(len(rows), 6, 2, device=run.device))
         errors = model["head"](model["encoder"](model["frozen"](x), layout))[:, 0] - x.sum(1)
         value = (errors.square() * layout.real).sum() / layout.real.sum()
-        if spoil_at:
-            value = value / (calls.add_(1) != spoil_at)
-        return {"loss": value, "tokens": layout.real.sum()}
+        return {"loss": value / divisor, "tokens": layout.real.sum()}
 
     def validate():
         return {"valid/loss": loss(torch.arange(30, device=run.device), None)["loss"].item()}
