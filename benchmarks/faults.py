@@ -1,8 +1,10 @@
 """Breaks a three-node cluster at seeded random moments, and checks that no result is lost, changed or redone.
 
-    python -m benchmarks.faults [--faults 50] [--seed 0]
+    python -m benchmarks.faults [--faults 70] [--seed 0] [--loopback]
 
-Needs SeaweedFS's `weed` on the PATH, and the right to mount a tmpfs for the faults that fill the disk.
+The laptop, the S3 server, the head and two workers are separate hosts, which needs root, iproute2, nftables
+and gcc. With --loopback all share this machine, and half the studies have a folder as their store.
+Either needs SeaweedFS's `weed` on the PATH.
 """
 
 import argparse
@@ -12,20 +14,28 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
-from benchmarks.loopback.bed import Bed, running_bed
+from benchmarks.loopback.bed import S3, WRONG_SECONDS, Bed, running_bed, separate_bed
 from benchmarks.loopback.processes import kill, wait_for
-from benchmarks.loopback.ray_cluster import HEAD
+from benchmarks.loopback.ray_cluster import HEAD, NAMES
 from studies.results import Results
 from studies.store.index import Index
+from studies.store.records import read_marker
 from studies.store.store import Store
 
 SHARES = {"worker": 15, "node": 8, "driver": 8, "head": 3, "disk": 8, "s3": 8}
+ACROSS_HOSTS = {"cut": 12, "clock": 4, "drain": 4}
+CUTS = {
+    "a worker from the head": lambda node: (node, [HEAD]),
+    "a worker from the store": lambda node: (node, [S3]),
+    "a worker from both": lambda node: (node, [HEAD, S3]),
+    "the head from the store": lambda node: (HEAD, [S3]),
+}
+DRAIN_SECONDS = 60
 PACE_SECONDS = 0.3
 ROWS = {
     "runs": "SELECT arm, stage, seed, run_id, status FROM runs ORDER BY ALL",
@@ -44,7 +54,8 @@ class Tally:
     resumed: int = 0
     """Starts from a checkpoint."""
     redone: int = 0
-    """Starts of a run whose result was stored already."""
+    """Starts of a run whose result was stored already, and second results of one run."""
+    notes: Counter[str] = field(default_factory=Counter)
     differences: list[str] = field(default_factory=list)
 
 
@@ -67,7 +78,9 @@ class Ordeal:
             if (status := self._job.exit_status()) == 0:
                 return False
             if status is not None:
+                self._tally.notes[f"jobs that ended with status {status}"] += 1
                 self._submit()
+            self._revive()
             time.sleep(0.5)
         time.sleep(self._chance.uniform(0, 2.5))
         if not getattr(self, f"_break_{fault}")():
@@ -75,20 +88,59 @@ class Ordeal:
         self._tally.faults[fault] += 1
         return True
 
+    def _revive(self) -> None:
+        """As a cluster's manager would."""
+        for name in NAMES[1:]:
+            if not self._bed.cluster.is_up(name):
+                self._tally.notes["nodes that the head gave up"] += 1
+                self._bed.cluster.restart_node(name)
+
+    def _busy_node(self) -> str:
+        return next((start["node"] for start in self._bed.starts()[::-1] if start["node"] != HEAD), NAMES[1])
+
     def _break_worker(self) -> bool:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            _, worker, *_ = psutil.Process(self._bed.starts()[-1]["pid"]).parents()
+        start = self._bed.starts()[-1]
+        with contextlib.suppress(psutil.NoSuchProcess, ValueError):
+            _, worker, *_ = self._bed.cluster.host(start["node"]).process(start["pid"]).parents()
             worker.kill()
             return True
         return False
 
     def _break_node(self) -> bool:
-        name = next((start["node"] for start in self._bed.starts()[::-1] if start["node"] != HEAD), None)
-        if name is not None:
-            self._bed.cluster.kill_node(name)
-            self._bed.cluster.start_node(name)
-            self._bed.cluster.await_node(name)
-        return name is not None
+        self._bed.cluster.restart_node(self._busy_node())
+        return True
+
+    def _break_cut(self) -> bool:
+        """Some end before the head gives the node up, and some after. The runs outlast many."""
+        kind = list(CUTS)[self._tally.faults["cut"] % len(CUTS)]
+        name, others = CUTS[kind](self._busy_node())
+        self._bed.set_pace(self._chance.choice([PACE_SECONDS, 3]))
+        with self._bed.hosts[name].cut_off([self._bed.hosts[other] for other in others]):
+            time.sleep(self._chance.uniform(3, 35))
+        self._bed.set_pace(PACE_SECONDS)
+        self._tally.notes[f"cuts of {kind}"] += 1
+        return True
+
+    def _break_clock(self) -> bool:
+        """A machine comes back from a restart with its clock 10 minutes off, the other way than before."""
+        cluster, name = self._bed.cluster, NAMES[self._tally.faults["clock"] % len(NAMES)]
+        host = self._bed.hosts[name]
+        host.set_clock(WRONG_SECONDS if host.clock < 0 else -WRONG_SECONDS)
+        if name == HEAD:
+            return self._break_head()
+        cluster.restart_node(name)
+        return True
+
+    def _break_drain(self) -> bool:
+        cluster, name = self._bed.cluster, self._busy_node()
+        if not cluster.drain(name, DRAIN_SECONDS):
+            return False
+        try:
+            wait_for(lambda: not cluster.is_up(name), f"{name} to be left by its worker", DRAIN_SECONDS)
+        except TimeoutError as error:
+            self._tally.differences.append(str(error))
+        cluster.restart_node(name)
+        return True
 
     def _break_driver(self) -> bool:
         drivers = []
@@ -136,22 +188,26 @@ class Ordeal:
             self._submit()
             if self._await_end():
                 self._tally.differences.append(f"the rerun failed:\n{self._job.output()}")
-        found, expected = contents(self._store), contents(undisturbed)
+        near = self._bed.s3.near
+        found, expected = contents(near(self._store)), contents(near(undisturbed))
         self._tally.differences += [name for name in expected if found[name] != expected[name]]
-        files, starts = Store(self._store).disk, self._bed.starts()
+        files, starts = Store(near(self._store)).disk, self._bed.starts()
         markers = files.list("results")
+        epoch = time.time() - time.monotonic()  # The ledger goes by the one clock that all hosts share.
         stored = {
-            run_id: markers[result.marker.removeprefix("results/")].modified
+            run_id: markers[result.marker.removeprefix("results/")].modified - epoch
             for run_id, result in Index(files).results.items()
         }
         self._tally.runs += len(stored)
         self._tally.resumed += sum(start["step"] > 0 for start in starts)
         self._tally.redone += sum(s["time"] > stored[s["run"]] + STORED_WITHIN_SECONDS for s in starts)
+        done = sum(read_marker(files, f"results/{name}").status == "done" for name in markers)
+        self._tally.redone += done - len(stored)
         if left := files.list("unfinished"):
             self._tally.differences.append(f"{len(left)} files of checkpoints are left")
 
     def _await_end(self) -> int | None:
-        wait_for(lambda: self._job.exit_status() is not None, "the job to end", 1200)
+        wait_for(lambda: self._revive() or self._job.exit_status() is not None, "the job to end", 1200)
         return self._job.exit_status()
 
 
@@ -181,30 +237,38 @@ def endure(
     ordeal.finish(undisturbed)
 
 
-def _shuffled(count: int, kinds: Sequence[str], chance: random.Random) -> list[str]:
-    deck = [kind for kind in kinds for _ in range(SHARES[kind])]
+def _shuffled(count: int, shares: dict[str, int], chance: random.Random) -> list[str]:
+    deck = list(Counter(shares).elements())
     return chance.sample(deck * -(-count // len(deck)), count)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=50)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--faults", type=int, default=70)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", choices=[*SHARES, *ACROSS_HOSTS], help="kinds of fault")
+    parser.add_argument("--loopback", action="store_true")
     options = parser.parse_args()
     chance, tally, began = random.Random(options.seed), Tally(), time.monotonic()
-    with tempfile.TemporaryDirectory() as folder, running_bed(Path(folder)) as bed:
-        faults = _shuffled(options.faults, [k for k in SHARES if k != "disk" or bed.disk.is_mount()], chance)
-        seeds, undisturbed = min(20, 2 + options.faults // 2), f"{folder}/undisturbed"
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running_bed(Path(folder)) if options.loopback else separate_bed() as bed,
+    ):
+        shares = SHARES | (ACROSS_HOSTS if bed.hosts else {}) | ({} if bed.disk.is_mount() else {"disk": 0})
+        faults = _shuffled(options.faults, {kind: shares[kind] for kind in options.only or shares}, chance)
+        seeds, undisturbed = min(20, 2 + options.faults // 2), bed.s3.uri("undisturbed")
         run_undisturbed(bed, undisturbed, seeds)
         # A full disk does most harm to a store that lies on it.
         on_disk = [kind for n, kind in enumerate(faults) if kind == "disk" or (kind != "s3" and n % 2)]
         on_s3 = [kind for n, kind in enumerate(faults) if kind == "s3" or (kind != "disk" and not n % 2)]
+        on_s3, on_disk = (faults, []) if bed.hosts else (on_s3, on_disk)
         for share, store_at in ((on_s3, bed.s3.uri), (on_disk, lambda name: str(bed.disk / name))):
             while share:
                 endure(bed, store_at(f"store-{tally.submissions}"), undisturbed, seeds, share, chance, tally)
     print(f"faults: {tally.faults.total()} {dict(tally.faults)}, in {time.monotonic() - began:.0f} s")
     print(f"runs: {tally.runs}; submissions: {tally.submissions}; starts from a checkpoint: {tally.resumed}")
-    print(f"finished runs started again: {tally.redone}; differences: {tally.differences or 'none'}")
+    print("; ".join(f"{note}: {count}" for note, count in sorted(tally.notes.items())))
+    print(f"finished runs computed again: {tally.redone}; differences: {tally.differences or 'none'}")
     sys.exit(bool(tally.redone or tally.differences))
 
 

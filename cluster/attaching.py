@@ -14,12 +14,9 @@ from unittest import mock
 
 import grpc
 import ray
-from ray._common.usage.usage_lib import get_cluster_metadata
-from ray._private import services
-from ray._private.grpc_utils import init_grpc_channel
-from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
+from cluster import ray_private
 from cluster.tokens import lacks_token, refusal
 from cluster.work import ClusterError
 
@@ -35,7 +32,7 @@ def attached(address: str, runtime_env: dict[str, Any], warn: Callable[[str], No
     if not _answers(head):
         raise ClusterError(f"no Ray head answers at {head} (its port is usually 6379)")
     try:
-        client = GcsClient(address=head)
+        client = ray_private.head_client(head)
         _check_versions(head, client)
         _check_is_a_node(head, client)
     except AuthenticationError:
@@ -56,7 +53,7 @@ def _head_address(address: str) -> str:
     if "://" in address:
         raise ClusterError("`run --address` takes the head's HOST:PORT; for a dashboard's URL use `submit`")
     try:
-        head = services.canonicalize_bootstrap_address(address)
+        head = ray_private.full_address(address)
     except ValueError:
         raise ClusterError(f"the address {address!r} is neither HOST:PORT nor `auto`") from None
     except ConnectionError:
@@ -67,7 +64,7 @@ def _head_address(address: str) -> str:
 
 
 def _answers(head: str) -> bool:
-    with init_grpc_channel(head, [("grpc.enable_http_proxy", 0)]) as channel:
+    with ray_private.grpc_channel(head) as channel:
         try:
             grpc.channel_ready_future(channel).result(CONNECT_SECONDS)
         except grpc.FutureTimeoutError:
@@ -84,8 +81,8 @@ def _watch(head: str, left: threading.Event, warn: Callable[[str], None]) -> Non
             warn(f"the head at {head} doesn't answer; if this command ends, run it again to go on")
 
 
-def _check_versions(head: str, client: GcsClient) -> None:
-    theirs = get_cluster_metadata(client) or {}
+def _check_versions(head: str, client: Any) -> None:
+    theirs = ray_private.cluster_versions(client)
     # Ray itself can be told to accept another patch release of Python.
     parts = 2 if os.environ.get("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL") == "minor" else 3
     for name, ours, count in (("Ray", ray.__version__, 3), ("Python", platform.python_version(), parts)):
@@ -94,7 +91,6 @@ def _check_versions(head: str, client: GcsClient) -> None:
             raise ClusterError(f"the cluster at {head} runs {name} {found}, and this is {name} {ours}")
 
 
-def _check_is_a_node(head: str, client: GcsClient) -> None:
-    members = {node_id.hex() for node_id in client.get_all_node_info(timeout=CONNECT_SECONDS)}
-    if members.isdisjoint(services.find_node_ids()):
+def _check_is_a_node(head: str, client: Any) -> None:
+    if not ray_private.has_a_node_here(client, CONNECT_SECONDS):
         raise ClusterError(f"this machine is no node of the cluster at {head}; from outside, use `submit`")

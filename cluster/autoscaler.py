@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from cluster import ray_private
 from cluster.nodes import size_of
 from cluster.work import Resources
 
@@ -29,9 +30,7 @@ def _settings() -> dict[str, Any]:
     # There is no file on a cluster started by hand, and only an autoscaled head may ask Kubernetes.
     with contextlib.suppress(OSError):
         if name and namespace:
-            from ray.autoscaler._private.kuberay.node_provider import KubernetesHttpApiClient
-
-            return kuberay_settings(KubernetesHttpApiClient(namespace).get(f"rayclusters/{name}"))
+            return kuberay_settings(ray_private.kuberay_cluster(namespace, name))
         from ruamel.yaml import YAML
 
         return YAML(typ="safe").load(Path(LAUNCHER_SETTINGS).expanduser()) or {}
@@ -39,7 +38,5 @@ def _settings() -> dict[str, Any]:
 
 
 def kuberay_settings(ray_cluster: dict[str, Any]) -> dict[str, Any]:
-    from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
-
     scales = ray_cluster["spec"].get("enableInTreeAutoscaling")
-    return _derive_autoscaling_config_from_ray_cr(ray_cluster) if scales else {}
+    return ray_private.kuberay_settings(ray_cluster) if scales else {}

@@ -1,11 +1,13 @@
 """Connects to the cluster that a study runs on. Importing this module doesn't import Ray."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from cluster.local import local_cluster
+from cluster.packages import VARIABLE as PACKAGES
 from cluster.work import Resources
 
 SPARE_REQUESTS = 32
@@ -30,7 +32,7 @@ def connection(
     address: str | None, packages: Sequence[str], archive: Path | None, warn: Callable[[str], None]
 ) -> Iterator[Cluster]:
     """Without an address, a cluster of this machine. Workers import from the zip `archive` first."""
-    environment: dict[str, object] = {"pip": list(packages)} if packages else {}
+    environment: dict[str, object] = {"env_vars": {PACKAGES: json.dumps(list(packages))}} if packages else {}
     if address is None:
         with local_cluster(runtime_env=environment or None):
             yield Cluster(spare_requests=0)

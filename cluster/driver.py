@@ -8,6 +8,8 @@ many workers as there is work for, and Tune places, watches and ends them.
 
 import os
 import pickle
+import re
+import secrets
 import tempfile
 import time
 from collections import Counter
@@ -21,15 +23,27 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
+from cluster import ray_private
 from cluster.nodes import alive_nodes
 from cluster.work import ClusterError, Demand, Resources, Source, last_line
-from cluster.worker import Worker, wait
+from cluster.worker import Worker, announce, wait
 
 MOST_WORKERS = 10_000
 MOST_FAILED_STARTS = 5
 NODE_REFRESH_SECONDS = 2.0
 MOST_IDLE_SECONDS = 120.0
 """A worker that waits for longer gives its resources back, to other users or to an autoscaler."""
+DEATHS = {
+    "running low on memory": "its node ran out of memory",
+    "worker process has died": "its worker process was killed or crashed",
+    "node was preempted": "its node was drained",
+    "node has died": "its node was lost",
+    "node was terminated": "its node was shut down",
+    "is unavailable": "its node can't be reached",
+}
+"""What Ray says of a lost actor, among several sentences, and what that means."""
+OUT_OF_REACH = ("node has died", "is unavailable")
+"""All that the head knows is that it gets no answer."""
 
 TUNE_SETTINGS = {
     # The store is the record: Tune's loggers and snapshots would only cost time.
@@ -63,6 +77,7 @@ def drive(source: Source, spare_requests: int = 0) -> None:
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
+    ray_private.put_on_head(pool.channel, None)
     if pool.error is not None:
         raise pool.error
 
@@ -74,6 +89,7 @@ class _Slot:
     started: bool = False
     warm: bool = False
     idle_since: float | None = None
+    node: str | None = None
 
 
 class _Pool:
@@ -84,8 +100,11 @@ class _Pool:
         self.error: Exception | None = None
         self._spare_requests = spare_requests
         self._slots: dict[str, _Slot] = {}
-        self._nodes = alive_nodes()
-        self._nodes_read = time.monotonic()
+        self._unfit: dict[str, _Slot] = {}
+        """These stay, idle, so that no other worker is given the same broken GPU."""
+        self.channel = secrets.token_hex(8)
+        self._announced: tuple[bool, set[str]] = False, set()
+        self._read_nodes()
         self._failed_starts = 0
         self._waited_too_long: set[Resources] = set()
 
@@ -105,10 +124,17 @@ class _Pool:
         except Exception as error:
             self.error = self.error or error
 
+    def _read_nodes(self) -> None:
+        self._draining = ray_private.draining_nodes()
+        self._nodes, self._nodes_read = alive_nodes(but=self._draining), time.monotonic()
+
     def tick(self) -> None:
         if time.monotonic() - self._nodes_read > NODE_REFRESH_SECONDS:
-            self._nodes, self._nodes_read = alive_nodes(), time.monotonic()
+            self._read_nodes()
         self.source.tick(self._nodes)
+        if self._announced != (self.source.stopping, self._draining):
+            self._announced = self.source.stopping, self._draining
+            announce(self.channel, *self._announced)
 
     def request(self, trial_id: str) -> Resources | None:
         """The size of one more worker, if one is wanted."""
@@ -145,17 +171,31 @@ class _Pool:
     def step_ended(self, trial: Trial, result: dict[str, Any]) -> None:
         slot = self._slots.get(trial.trial_id)
         if slot is None:
+            if trial.trial_id in self._unfit and result.get("node") not in self._draining:
+                _hand(trial, wait)
             return
-        work, slot.work = slot.work, None
-        if work is None or self.source.complete(work, pickle.loads(result["outcome"])):
+        work, slot.work, slot.node = slot.work, None, result["node"]
+        if work is not None and "unfit" in result:
+            self._set_aside(trial, work, result["unfit"])
+        elif work is None or self.source.complete(work, pickle.loads(result["outcome"])):
             self._assign(trial)
         else:
             slot.work = work
             _hand(trial, work)
 
+    def _set_aside(self, trial: Trial, work: Callable[[], Any], cause: str) -> None:
+        slot = self._unfit[trial.trial_id] = self._slots.pop(trial.trial_id)
+        self.source.give_back(work, cause)
+        if sum(other.size == slot.size for other in self._unfit.values()) >= slot.size.copies_in(self._nodes):
+            raise ClusterError(cause)
+        _hand(trial, wait)
+
     def _assign(self, trial: Trial) -> None:
         """Give a free worker its next step. A worker that is given none ends."""
         slot = self._slots[trial.trial_id]
+        if slot.node in self._draining:
+            del self._slots[trial.trial_id]
+            return
         peers = [other for other in self._slots.values() if other.size == slot.size]
         free = min(len(peers), slot.size.copies_in(self._nodes)) - sum(p.work is not None for p in peers)
         step = slot.work = None if self.finished else self.source.take(slot.size, max(free, 1))
@@ -174,21 +214,26 @@ class _Pool:
         _hand(trial, step)
 
     def fail(self, trial: Trial) -> None:
+        self._unfit.pop(trial.trial_id, None)
         slot = self._slots.pop(trial.trial_id, None)
         if slot is None:
             return
-        cause = last_line(trial.get_error() or "its worker process ended")
+        error = ray_private.error_of(trial)
+        cause = next((meaning for words, meaning in DEATHS.items() if words in error), _raised(error))
         if slot.work is not None:
-            self.source.lose(slot.work, cause)
+            self.source.lose(slot.work, cause, may_go_on=any(words in error for words in OUT_OF_REACH))
             return
         self._failed_starts += not slot.started
         if self._failed_starts >= MOST_FAILED_STARTS:
             raise ClusterError(f"workers fail to start: {cause}")
 
 
+def _raised(error: str) -> str:
+    return last_line(re.sub(r"\x1b\[\d+m", "", error) or "its worker process ended")
+
+
 def _hand(trial: Trial, step: Callable[[], Any]) -> None:
-    actor: Any = trial.temporary_state.ray_actor
-    actor.assign.remote(step)
+    ray_private.actor_of(trial).assign.remote(step)
 
 
 class _Requests(Searcher):
@@ -201,7 +246,7 @@ class _Requests(Searcher):
             return Searcher.FINISHED
         with self._pool.guarded():
             if size := self._pool.request(trial_id):
-                return asdict(size)
+                return asdict(size) | {"channel": self._pool.channel}
         return None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:

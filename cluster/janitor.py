@@ -25,13 +25,14 @@ def sweep(mark: str) -> int:
     return ended
 
 
-def main(mark: str, folder: str) -> None:
+def main(mark: str, *folders: str) -> None:
     sys.stdin.read()  # The driver holds the other end.
     # A process may have started another while it was being ended.
     for _ in range(10):
         if not sweep(mark):
             break
-    shutil.rmtree(folder, ignore_errors=True)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":

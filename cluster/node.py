@@ -5,15 +5,14 @@ process probes cloud metadata addresses even when the dashboard is off.
 """
 
 import contextlib
-import os
 import shutil
 import socket
 import sys
-import tempfile
 import time
+from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
+from cluster import machine, ray_private
 from cluster.local import OBJECT_STORE_BYTES, PRIVATE_SETTINGS
 from cluster.work import last_line
 
@@ -33,40 +32,32 @@ def free_port() -> int:
 
 def serve(address: str, head: bool, **options: Any) -> None:
     """Prints READY, or an error. The options are those of `RayParams`."""
-    # Not under TMPDIR, which on a cluster is often too long a path for Ray's sockets.
-    folder = tempfile.mkdtemp(prefix="ablata-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
+    folder = machine.folder_for_ray()
     try:
         try:
-            node = _start(address, head, {"temp_dir": folder} | options)
+            end = _start(address, head, {"temp_dir": folder} | options)
         except Exception as error:
             print(f"error: Ray can't start on {socket.gethostname()}: {last_line(error)}", flush=True)
             raise
         print(READY, flush=True)
         sys.stdin.read()
-        node.kill_all_processes(check_alive=False, allow_graceful=False)
+        end()
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _start(address: str, head: bool, options: dict[str, Any]) -> Any:
-    from ray._private import node, parameter, services
-
+def _start(address: str, head: bool, options: dict[str, Any]) -> Callable[[], None]:
     host, _, port = address.rpartition(":")
     if not head:
         _await_head(host, int(port))
     place = {"gcs_server_port": int(port), "no_monitor": True} if head else {"gcs_address": address}
-    parameters = parameter.RayParams(
-        object_store_memory=OBJECT_STORE_BYTES,
-        include_log_monitor=False,  # type: ignore[arg-type]
-        dashboard_agent_listen_port=0,
-        **place,
-        **options,
-    )
-    without_dashboard = mock.patch.object(node.Node, "start_api_server")
-    with contextlib.nullcontext() if options.get("include_dashboard") else without_dashboard:
-        started = node.Node(parameters, head=head)
-    services.wait_for_node(address, started.plasma_store_socket_name, timeout=HEAD_SECONDS)
-    return started
+    usual = {
+        "object_store_memory": OBJECT_STORE_BYTES,
+        "include_log_monitor": False,
+        "dashboard_agent_listen_port": 0,
+    }
+    with contextlib.nullcontext() if options.get("include_dashboard") else ray_private.without_dashboard():
+        return ray_private.start_node(address, head, HEAD_SECONDS, **usual, **place, **options)
 
 
 def _await_head(host: str, port: int) -> None:

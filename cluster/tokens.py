@@ -3,10 +3,9 @@
 import os
 from pathlib import Path
 
-from ray._private.authentication.authentication_utils import is_token_auth_enabled
-from ray._private.authentication.http_token_authentication import get_auth_headers_if_auth_enabled
 from ray.exceptions import AuthenticationError
 
+from cluster import ray_private
 from cluster.work import ClusterError
 
 PLACES = "RAY_AUTH_TOKEN, RAY_AUTH_TOKEN_PATH or ~/.ray/auth_token"
@@ -24,18 +23,18 @@ def token_headers() -> dict[str, str]:
     ):
         raise ClusterError(f"RAY_AUTH_TOKEN_PATH names {path}, which holds no token")
     try:
-        return get_auth_headers_if_auth_enabled({})
+        return ray_private.token_headers()
     except AuthenticationError:
         return {}
 
 
 def lacks_token() -> bool:
-    return is_token_auth_enabled() and not token_headers()
+    return ray_private.tokens_are_on() and not token_headers()
 
 
 def refusal(address: str) -> str:
     """Why a cluster turned this process away."""
-    if not is_token_auth_enabled():
+    if not ray_private.tokens_are_on():
         return f"the cluster at {address} wants a token, and RAY_AUTH_MODE turns tokens off here"
     if lacks_token():
         return f"there is no token for the cluster at {address} in {PLACES} {WITHOUT}"

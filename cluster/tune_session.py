@@ -3,6 +3,7 @@
 A run loads this file by its path, so it imports nothing of Ablata's.
 """
 
+import runpy
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from ray import tune
-from ray.train._internal import session
 
 OnReport = Callable[[Mapping[str, Any], bool], None]
 
@@ -50,4 +50,5 @@ class _Session:
 
 def start_session(name: str, folder: Path, cpus: float, gpus: float, on_report: OnReport) -> None:
     """`on_report` gets each report's metrics, and whether a checkpoint came with it into `folder`."""
-    session._session = _Session(name, folder, cpus, gpus, on_report)  # type: ignore[assignment]
+    ray_private = runpy.run_path(str(Path(__file__).with_name("ray_private.py")))
+    ray_private["set_tune_session"](_Session(name, folder, cpus, gpus, on_report))

@@ -1,13 +1,23 @@
 """What the driver needs from a source of work. Importing this module doesn't import Ray."""
 
 import math
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+STOPPING = threading.Event()
+"""In a worker: the driver asks all work to checkpoint and end."""
+DRAINING = threading.Event()
+"""In a worker: its node is to be taken away, and it gets no more work."""
+
 
 class ClusterError(Exception):
     """The cluster can't do what was asked. The message names the cause in one line."""
+
+
+class UnfitError(Exception):
+    """Raised by a piece of work: this worker can do none, though others may."""
 
 
 def last_line(error: object) -> str:
@@ -53,6 +63,10 @@ class Source(Protocol):
     def finished(self) -> bool:
         """True ends all workers, busy or not."""
 
+    @property
+    def stopping(self) -> bool:
+        """True sets `STOPPING` in all workers."""
+
     def tick(self, nodes: Sequence[Resources]) -> None:
         """Called several times a second, with the nodes that are alive."""
 
@@ -68,5 +82,8 @@ class Source(Protocol):
     def complete(self, work: Callable[[], Any], outcome: Any) -> bool:
         """Take what the work returned. False has the same worker do it again."""
 
-    def lose(self, work: Callable[[], Any], cause: str) -> None:
-        """The worker, or its node, died on this work."""
+    def give_back(self, work: Callable[[], Any], cause: str) -> None:
+        """The worker is unfit, and hasn't begun."""
+
+    def lose(self, work: Callable[[], Any], cause: str, may_go_on: bool = False) -> None:
+        """The worker died on this work; or it can't be reached, and `may_go_on` with it."""

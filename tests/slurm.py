@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.loopback.processes import kill, marked, wait_for
 from cluster.node import free_port
+from core.gpu_probe import TRUST_GPUS
 
 SETTINGS = """
 ClusterName=test
@@ -32,6 +33,7 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 MessageTimeout=60
+MinJobAge=2
 ReturnToService=2
 GresTypes=gpu
 NodeName=one NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=4 Gres=gpu:2
@@ -56,7 +58,7 @@ def running_slurm(environment):
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
         (folder / "munge.key").write_bytes(secrets.token_bytes(64))
         (folder / "munge.key").chmod(0o600)
-        environment = environment | {"SLURM_CONF": str(folder / "slurm.conf")}
+        environment = environment | {"SLURM_CONF": str(folder / "slurm.conf"), TRUST_GPUS: "1"}
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed", "log")]
         daemons = []
 

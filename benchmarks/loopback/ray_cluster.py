@@ -1,4 +1,4 @@
-"""A Ray cluster on loopback, with a token, the Jobs API and declared GPUs, whose nodes can be killed."""
+"""A Ray cluster with a token, the Jobs API and declared GPUs, whose nodes can be killed."""
 
 import contextlib
 import json
@@ -7,52 +7,80 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import psutil
 
+from benchmarks.loopback.hosts import Host
 from benchmarks.loopback.processes import kill, marked, wait_for
+from benchmarks.loopback.relay import Relay
 from cluster.node import READY, free_port
+from cluster.ray_jobs import Dashboard
+from core.gpu_probe import TRUST_GPUS
 
 HEAD = "head"
+NAMES = (HEAD, "node-1", "node-2")
 MARK = "LOOPBACK_NODE_FOLDER"
 START = "import json, sys; from cluster.node import serve; serve(**json.loads(sys.argv[1]))"
 # By default Ray takes 20 s to give a dead node up.
 SYSTEM_SETTINGS = {"health_check_period_ms": 700, "health_check_initial_delay_ms": 0, "worker_niceness": 0}
+# And a minute for one whose packets vanish.
+ACROSS_HOSTS = {"health_check_timeout_ms": 2000}
 
 
 class LoopbackCluster:
-    def __init__(self, environment: dict[str, str], size: int = 3) -> None:
+    def __init__(self, environment: dict[str, str], hosts: Mapping[str, Host] | None = None) -> None:
+        """Without `hosts`, all nodes are on this machine's loopback. With them, the head only drives."""
         self.token = secrets.token_hex(16)
-        self.environment = environment | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": self.token}
-        self.names = [HEAD, *(f"node-{number}" for number in range(1, size))]
-        self.address = self.url = ""
+        self.environment = environment | {
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": self.token,
+            TRUST_GPUS: "1",
+        }
+        self.address = self.url = self._near_url = ""
         # Short, since Ray's sockets lie below it.
         self._folder = Path(tempfile.mkdtemp(prefix="ray-", dir="/tmp"))
+        self._hosts, self._relay = hosts or {}, Relay(Host(self._folder), ("", 0))
         self._nodes: dict[str, subprocess.Popen[str]] = {}
 
+    def host(self, name: str) -> Host:
+        return self._hosts.get(name) or Host(self._folder / name)
+
+    @property
+    def dashboard(self) -> Dashboard:
+        return Dashboard(self._near_url, {"Authorization": f"Bearer {self.token}"})
+
     def start(self) -> None:
-        self.address, self.url = f"127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
-        for name in self.names:
+        head, port = self.host(HEAD), free_port()
+        self.address, self.url = f"{head.ip}:{free_port()}", f"http://{head.ip}:{port}"
+        self._relay.close()
+        self._relay = Relay(head, (head.ip, port))
+        self._near_url = self._relay.listen(Host(self._folder))
+        for name in NAMES:
             self.start_node(name)
-        for name in self.names:
+        for name in NAMES:
             self.await_node(name)
 
     def start_node(self, name: str, **environment: str) -> None:
         """Each has a folder of its own, so that shipped files have another path on each."""
-        folder = self._folder / name
+        host = self.host(name)
+        folder = host.folder
         folder.mkdir(exist_ok=True)
         options = {"address": self.address, "head": name == HEAD, "node_name": name, "temp_dir": str(folder)}
-        options |= {"num_cpus": 1, "num_gpus": 1}
+        options |= dict.fromkeys(("num_cpus", "num_gpus"), int(name != HEAD or not self._hosts))
+        options |= {"node_ip_address": host.ip} if self._hosts else {}
         if name == HEAD:
             # As `ray start` does. Otherwise a job joins whichever of this machine's clusters Ray finds first.
             (folder / "ray_current_cluster").write_text(self.address)
-            port = int(self.url.rpartition(":")[2])
-            options |= {"include_dashboard": True, "dashboard_port": port, "_system_config": SYSTEM_SETTINGS}
+            port, settings = int(self.url.rpartition(":")[2]), ACROSS_HOSTS if self._hosts else {}
+            options |= {"include_dashboard": True, "dashboard_host": host.ip, "dashboard_port": port}
+            options |= {"_system_config": SYSTEM_SETTINGS | settings}
+        environment |= host.environment | {MARK: str(folder), "LOOPBACK_NODE": name}
         with (self._folder / f"{name}.log").open("w") as log:
             self._nodes[name] = subprocess.Popen(
-                [sys.executable, "-c", START, json.dumps(options)],
-                env=self.environment | {MARK: str(folder), "LOOPBACK_NODE": name} | environment,
+                host.command([sys.executable, "-c", START, json.dumps(options)], folder),
+                env=self.environment | environment,
                 cwd=folder,
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -70,10 +98,35 @@ class LoopbackCluster:
 
     def processes(self, name: str) -> list[psutil.Process]:
         # Ray's workers overwrite their environment with their title, but they stay descendants.
-        found = {*marked(MARK, str(self._folder / name))}
+        found = {*marked(MARK, str(self.host(name).folder))}
         with contextlib.suppress(psutil.Error):
             found.update(psutil.Process(self._nodes[name].pid).children(recursive=True))
         return list(found)
+
+    def is_up(self, name: str) -> bool:
+        """A node that the head has given up, or that is drained, ends itself."""
+        for process in self.processes(name):
+            with contextlib.suppress(psutil.Error):
+                if process.name() == "raylet" and process.status() != psutil.STATUS_ZOMBIE:
+                    return True
+        return False
+
+    def restart_node(self, name: str) -> None:
+        self.kill_node(name)
+        self.start_node(name)
+        self.await_node(name)
+
+    def drain(self, name: str, seconds: int) -> bool:
+        """As a cloud does before it takes a machine back. False where the head has no such node."""
+        nodes = self.dashboard.ask("GET", "v0/nodes").json()["data"]["result"]["result"]
+        ids = [node["node_id"] for node in nodes if (node["node_name"], node["state"]) == (name, "ALIVE")]
+        for node_id in ids:
+            words = ["ray", "drain-node", f"--address={self.address}", f"--node-id={node_id}"]
+            words += ["--reason=DRAIN_NODE_REASON_PREEMPTION", "--reason-message=test"]
+            head = self.host(HEAD)
+            command = head.command([*words, f"--deadline-remaining-seconds={seconds}"], head.folder)
+            subprocess.run(command, env=self.environment | head.environment, capture_output=True, check=True)
+        return bool(ids)
 
     def kill_node(self, name: str) -> None:
         kill(self.processes(name))
@@ -85,4 +138,5 @@ class LoopbackCluster:
 
     def close(self) -> None:
         self.kill()
+        self._relay.close()
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,18 +1,17 @@
-"""SeaweedFS as an S3 server on loopback, behind a relay that can cut it off in the middle of a write."""
+"""SeaweedFS as an S3 server on its host's loopback, behind a relay."""
 
 import contextlib
 import json
 import secrets
 import shutil
-import socket
 import subprocess
-import threading
-import time
-from pathlib import Path
 
+import psutil
 import pyarrow.fs
 
-from benchmarks.loopback.processes import wait_for
+from benchmarks.loopback.hosts import Host
+from benchmarks.loopback.processes import kill, wait_for
+from benchmarks.loopback.relay import Relay
 from cluster.node import free_port
 
 BUCKET = "results"
@@ -25,7 +24,8 @@ def is_installed() -> bool:
 
 
 class S3Server:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, host: Host) -> None:
+        folder = host.folder / "s3"
         folder.mkdir(parents=True, exist_ok=True)
         self.keys, self.reader_keys = (
             {"AWS_ACCESS_KEY_ID": secrets.token_hex(8), "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16)}
@@ -41,8 +41,11 @@ class S3Server:
             *(f"{option}={port}" for option, port in ports.items()),
         ]  # fmt: skip
         with (folder / "weed.log").open("w") as log:
-            self._process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-        self.relay = Relay(ports["-s3.port"])
+            self._process = subprocess.Popen(
+                host.command(command, folder), cwd=folder, stdout=log, stderr=log
+            )
+        self.relay = Relay(host, ("127.0.0.1", ports["-s3.port"]))
+        self._address, self._near_address = self.relay.listen(host), self.relay.listen(Host(folder))
         try:
             wait_for(self._make_bucket, "the S3 server")
         except BaseException:
@@ -56,7 +59,7 @@ class S3Server:
             access_key=self.keys["AWS_ACCESS_KEY_ID"],
             secret_key=self.keys["AWS_SECRET_ACCESS_KEY"],
             region=REGION,
-            endpoint_override=f"http://127.0.0.1:{self.relay.port}",
+            endpoint_override=f"http://{self._near_address}",
             allow_bucket_creation=True,
         )
         with contextlib.suppress(OSError):
@@ -67,12 +70,16 @@ class S3Server:
         return False
 
     def uri(self, name: str) -> str:
-        return (
-            f"s3://{BUCKET}/{name}?region={REGION}&scheme=http&endpoint_override=127.0.0.1:{self.relay.port}"
-        )
+        return f"s3://{BUCKET}/{name}?region={REGION}&scheme=http&endpoint_override={self._address}"
+
+    def near(self, store: str) -> str:
+        """As this process reaches it, which is on none of the separate hosts."""
+        return store.replace(self._address, self._near_address)
 
     def close(self) -> None:
         self.relay.close()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            kill(psutil.Process(self._process.pid).children(recursive=True))
         self._process.kill()
         self._process.wait()
 
@@ -80,79 +87,3 @@ class S3Server:
 def _identity(keys: dict[str, str], actions: list[str]) -> dict[str, object]:
     access, secret = keys.values()
     return {"name": access, "credentials": [{"accessKey": access, "secretKey": secret}], "actions": actions}
-
-
-class Relay:
-    def __init__(self, target: int) -> None:
-        self._target, self._listener = target, socket.create_server(("127.0.0.1", 0))
-        self.port = self._listener.getsockname()[1]
-        self._sockets: set[socket.socket] = set()
-        self._outage: tuple[bytes, float] | None = None
-        self._down_until = 0.0
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def cut_next_write(self, path_part: str, seconds: float) -> None:
-        """The server gets half of that write's first bytes. Then all connections fail for so long."""
-        self._outage = path_part.encode(), seconds
-
-    @property
-    def is_armed(self) -> bool:
-        return self._outage is not None
-
-    @property
-    def is_down(self) -> bool:
-        return time.monotonic() < self._down_until
-
-    def disarm(self) -> None:
-        self._outage = None
-
-    def _accept(self) -> None:
-        with contextlib.suppress(OSError):
-            while True:
-                threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
-
-    def _serve(self, client: socket.socket) -> None:
-        with (
-            client,
-            contextlib.suppress(OSError),
-            socket.create_connection(("127.0.0.1", self._target)) as server,
-        ):
-            if self.is_down:
-                return
-            for end in (client, server):
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._sockets |= {client, server}
-            threading.Thread(target=self._pass_on, args=(server, client), daemon=True).start()
-            self._pass_on(client, server)
-            self._sockets -= {client, server}
-
-    def _pass_on(self, source: socket.socket, sink: socket.socket) -> None:
-        outage = None
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 18):
-                body = data
-                if (
-                    data.startswith(b"PUT ")
-                    and (armed := self._outage)
-                    and armed[0] in data.partition(b"\r")[0]
-                ):
-                    outage, body = armed, data.partition(b"\r\n\r\n")[2]
-                elif data.startswith((b"PUT ", b"GET ", b"HEAD ", b"POST ", b"DELETE ")):
-                    outage = None
-                if outage and body:
-                    sink.sendall(data[: len(data) - len(body) // 2 - 1])
-                    self._down_until, self._outage = time.monotonic() + outage[1], None
-                    _shut(*self._sockets.copy())
-                    break
-                sink.sendall(data)
-        _shut(source, sink)
-
-    def close(self) -> None:
-        _shut(self._listener, *self._sockets.copy())
-        self._listener.close()
-
-
-def _shut(*sockets: socket.socket) -> None:
-    for end in sockets:
-        with contextlib.suppress(OSError):
-            end.shutdown(socket.SHUT_RDWR)

@@ -15,7 +15,11 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt /src \
 
 USER 1000
 WORKDIR /home/ablata
-ENV RAY_AUTH_MODE=token \
+# GKE mounts the driver under /usr/local/nvidia, and leaves it to the image to look there.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
+    PATH=/usr/local/nvidia/bin:$PATH \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    RAY_AUTH_MODE=token \
     RAY_USAGE_STATS_ENABLED=0 \
     RAY_USAGE_STATS_REPORT_URL=disabled
 CMD ["ablata", "--help"]

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from cluster.jobs import STOPPED
+from cluster.slurm import note_exit
 from cluster.work import ClusterError
 from core.errors import InputError
 
@@ -14,8 +15,20 @@ def main() -> int:
     parser.add_argument("--accept-stale", action="store_true")
     parser.add_argument("--recompute", action="store_true")
     parser.add_argument("--slurm", action="store_true")
+    parser.add_argument("--doctor", action="store_true")
     options = parser.parse_args()
+    status = _status_of(options)
+    if options.slurm:
+        note_exit(status)
+    return status
+
+
+def _status_of(options: argparse.Namespace) -> int:
     try:
+        if options.doctor:
+            from studies.cli.doctor import print_findings
+
+            return print_findings(options.store, "auto")
         if options.slurm:
             return _on_slurm(options)
         return _run(options, "auto")

@@ -11,10 +11,10 @@ from core.errors import InputError
 # A name, and where its function or its group of commands is, below `studies.cli`.
 COMMANDS: dict[str, str] = {
     "run": "run:run",
-    "debug": "debug:debug",
     "submit": "submit:submit",
     "logs": "submit:logs",
     "stop": "submit:stop",
+    "doctor": "doctor:doctor",
     "plan": "plan:plan",
     "list": "status:list_studies",
     "status": "status:status",

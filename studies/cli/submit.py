@@ -67,7 +67,7 @@ def submit(
         job = submit_to_ray(loaded, store, flags, address)
     if not detach:
         print(f"Submitted job {job.id}. Ctrl-C leaves it running.", file=sys.stderr)
-        _follow(job)
+        follow_to_the_end(job)
     if not slurm:
         _await_checks(job)
     print(job.id)
@@ -81,7 +81,7 @@ def logs(
     """What a submitted job has printed."""
     found = _find(job, address)
     if follow:
-        _follow(found)
+        follow_to_the_end(found)
     print(found.output(), end="")
 
 
@@ -99,9 +99,9 @@ def stop(job: JobArgument, address: AddressOption = None) -> None:
 
 def _find(job: str, address: str | None) -> Job:
     if job.isdecimal():
-        from cluster.slurm import SlurmJob
+        from cluster.slurm import find
 
-        return SlurmJob(job)
+        return find(job)
     if address is None:
         raise InputError("give the cluster's dashboard with --address")
     from cluster.ray_jobs import Dashboard, RayJob
@@ -109,7 +109,7 @@ def _find(job: str, address: str | None) -> Job:
     return RayJob(Dashboard(address), job)
 
 
-def _follow(job: Job) -> None:
+def follow_to_the_end(job: Job) -> None:
     """Ends this command with the job's exit status."""
     try:
         for text in follow(job):

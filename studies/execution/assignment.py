@@ -60,8 +60,3 @@ class Outcome(NamedTuple):
     gpu_share: float = 0.0
     """The part of the GPU's memory that its whole pack took."""
     warnings: tuple[str, ...] = ()
-
-
-def stop_request(driver: str) -> str:
-    """The file by which a driver asks its workers to checkpoint and stop."""
-    return f"stopping/{driver}"

@@ -10,27 +10,30 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from cluster.work import Demand, Resources
-from studies.execution.assignment import Assignment, Outcome, stop_request
+from core.training.settings import FAST_PATH_FAULT
+from studies.execution.assignment import Assignment, Outcome
+from studies.execution.beating import BUCKET_SECONDS
 from studies.execution.downloads import Downloads
 from studies.execution.placement import Placement
+from studies.execution.second_tries import SecondTries
 from studies.execution.worker import warm_up
 from studies.plan.plan import Task
 from studies.plan.schedule import Schedule
 from studies.search.search import Search
 from studies.shipping.bundle import Delivery
 from studies.store.files import stamp
-from studies.store.running import heartbeat_path
+from studies.store.records import Record, delete_record
+from studies.store.running import alive, heartbeat_path
 
 log = logging.getLogger(__name__)
 
-LARGEST_PACK = 8
-"""Eight streams fill a GPU even with the smallest models."""
-USABLE_GPU_MEMORY = 0.8
 STOP_SECONDS = 20.0
 """How long runs get to reach their next checkpoint when the study is stopped."""
 ECHO_SECONDS = 0.3
 """`timeout` signals a command and then its whole group, which is one request and not two."""
 RECOUNT_SECONDS = 0.25
+UNREACHED_SECONDS = 2 * BUCKET_SECONDS
+"""How long a worker that the head has lost gets to show in the store that it lives."""
 
 
 class Dispatcher:
@@ -49,11 +52,11 @@ class Dispatcher:
         self._delivery, self._sign = delivery, sign
         self._placement = Placement(self._plan, nodes)
         self._ready: dict[Resources, deque[Task]] = defaultdict(deque)
-        self._pack_limits: dict[str, int] = defaultdict(lambda: LARGEST_PACK)
+        self._tries = SecondTries()
+        self._unreached: dict[Assignment, tuple[str, float]] = {}
+        """Each with the cause, and when to look for its heartbeat next."""
         self._stop_by: float | None = None
-        self._stop_sent = False
-        self.is_draining = False
-        """No more runs start, and those under way go on to their end."""
+        self._stop_said = False
         self._later: Counter[Resources] = Counter()
         self._counted = 0.0
         self._warned: set[str] = set()
@@ -80,20 +83,18 @@ class Dispatcher:
     def finished(self) -> bool:
         if self._stop_by is not None:
             return not self.assignments or time.monotonic() >= self._stop_by
-        if self.is_draining:
-            return not self.assignments
         return not self._schedule.open and all(search.exhausted for search in self._searches)
 
     def tick(self, nodes: Sequence[Resources]) -> None:
-        if self.stopping and not self._stop_sent:
-            self._stop_sent = True
+        if self.stopping and not self._stop_said:
+            self._stop_said = True
             log.warning("stopping at the next checkpoints, within %d s; Ctrl-C again ends now", STOP_SECONDS)
-            self._plan.store.disk.write(stop_request(self.driver), b"")
+        self._give_up_the_silent()
         for action in self.on_tick:
             action()
 
     def demand(self) -> Mapping[Resources, Demand]:
-        if self.stopping or self.is_draining:
+        if self.stopping:
             return {}
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
             self._later = Counter(self._size(self._plan.tasks[run_id]) for run_id in self._schedule.waiting)
@@ -113,7 +114,7 @@ class Dispatcher:
         return self._ready
 
     def take(self, size: Resources, free_workers: int) -> Assignment | None:
-        if self.stopping or self.is_draining:
+        if self.stopping:
             return None
         self._fill(size)
         ready = self._sorted_ready()[size]
@@ -122,23 +123,21 @@ class Dispatcher:
         tasks = [ready.popleft()]
         if _packs(tasks[0], size):
             # Packs of even size, and no larger than leaves work for each free worker.
-            packs = max(free_workers, math.ceil((len(ready) + 1) / self._pack_limit(tasks[0])))
+            packs = max(free_workers, math.ceil((len(ready) + 1) / self._tries.pack_limit(tasks[0])))
             count = math.ceil((len(ready) + 1) / packs)
             while ready and ready[0].stage.pack == tasks[0].stage.pack:
-                if len(tasks) >= min(count, self._pack_limit(ready[0])):
+                if len(tasks) >= min(count, self._tries.pack_limit(ready[0])):
                     break
                 tasks.append(ready.popleft())
         assignment = self._assignment(size, tasks)
         self.assignments.add(assignment)
         return assignment
 
-    def _pack_limit(self, task: Task) -> int:
-        return self._pack_limits[task.stage.shown_as]
-
     def _assignment(self, size: Resources, tasks: Sequence[Task]) -> Assignment:
         plan, spec, pauses = self._plan, self._plan.study.spec, self._schedule.pauses
         data = {path: plan.data[path] for task in tasks for path in task.stage.files.values()}
-        related = {run_id for task in tasks for run_id in (task.run_id, *task.needs.values())}
+        needs = {run_id for task in tasks for run_id in task.needs.values()}
+        related = needs | {task.run_id for task in tasks}
         return Assignment(
             store=plan.store.uri,
             driver=self.driver,
@@ -147,6 +146,8 @@ class Dispatcher:
             size=size,
             threads=self._placement.threads(tasks[0].stage),
             tasks=tuple(tasks),
+            needed=tuple(filter(None, map(plan.done, needs))),
+            variables=self._tries.variables(tasks[0]),
             data={
                 path: (file.anchor, self._delivery.places.get(path, file.path)) for path, file in data.items()
             },
@@ -163,7 +164,7 @@ class Dispatcher:
         refusals = 0
         while refusals < len(self._searches):
             ready = self._sorted_ready()[size]
-            if ready and (not _packs(ready[0], size) or len(ready) >= self._pack_limit(ready[0])):
+            if ready and (not _packs(ready[0], size) or len(ready) >= self._tries.pack_limit(ready[0])):
                 return
             self._searches.rotate(-1)
             try:
@@ -188,18 +189,35 @@ class Dispatcher:
             return False
         self.assignments.remove(work)
         share = outcomes[0].gpu_share / min(work.size.gpus or 1, 1) / len(outcomes)
-        is_too_large = any(outcome.needs_room for outcome in outcomes)
-        fitting = len(outcomes) // 2 if is_too_large else USABLE_GPU_MEMORY / (share or 1e-9)
         for task, outcome in zip(work.tasks, outcomes, strict=True):
-            self._pack_limits[task.stage.shown_as] = max(1, min(self._pack_limit(task), int(fitting)))
-            self._settle(task, outcome)
+            self._tries.measured(task, share)
+            if outcome.needs_room:
+                self._tries.needs_room(task, len(outcomes), "out of memory")
+            failure = outcome.record if outcome.record and outcome.record.status == "failed" else None
+            if failure and _packs(task, work.size) and self._tries.grant(task, len(outcomes), failure):
+                self._try_again(task, failure)
+            else:
+                self._settle(task, outcome)
         return True
+
+    def _try_again(self, task: Task, failure: Record) -> None:
+        with contextlib.suppress(OSError):
+            delete_record(self._plan.store.disk, failure)
+        self._say_fault(self._tries.plain.get(task.run_id))
+        self._schedule.queue(task.run_id)
+
+    def _say_fault(self, fault: str | None) -> None:
+        """Once for the study, though its words may differ from run to run."""
+        if fault and FAST_PATH_FAULT not in self._warned:
+            self._warned.add(FAST_PATH_FAULT)
+            log.warning("Runs go on without part of the GPU's fast path, and so more slowly: %s", fault)
 
     def _settle(self, task: Task, outcome: Outcome) -> None:
         schedule, record = self._schedule, outcome.record
         advice = self._downloads.advice(record, task.seed) if record else None
         for warning in filter(None, [*outcome.warnings, advice]):
             self._warn(warning)
+        self._say_fault(record.versions.get(FAST_PATH_FAULT) if record else None)
         if outcome.needs_room:
             schedule.queue(task.run_id)
         elif outcome.lost is not None:
@@ -217,23 +235,52 @@ class Dispatcher:
             self._warned.add(text)
             log.warning("%s", text)
 
-    def lose(self, work: Any, cause: str) -> None:
+    def give_back(self, work: Any, cause: str) -> None:
         self.assignments.remove(work)
-        self._forget_heartbeats(work)
+        self._warn(f"a worker is left idle {cause}")
+        for task in work.tasks:
+            self._schedule.queue(task.run_id)
+
+    def lose(self, work: Any, cause: str, may_go_on: bool = False) -> None:
+        """A node that is cut off from the head may still reach the store, and finish its runs."""
+        if may_go_on and self._sign is not None and not self.stopping:
+            self._unreached[work] = cause, time.monotonic() + UNREACHED_SECONDS
+            return
+        self.assignments.remove(work)
+        self._forget_heartbeat(work)
         for task in work.tasks if not self.stopping else ():
-            self._schedule.lose(task.run_id, cause)
+            if self._tries.needs_room(task, len(work.tasks), cause):
+                self._schedule.queue(task.run_id)
+            else:
+                self._schedule.lose(task.run_id, cause)
+
+    def _give_up_the_silent(self) -> None:
+        now = time.monotonic()
+        due = [work for work, (_, look) in self._unreached.items() if now > look or self.stopping]
+        if not due:
+            return
+        try:
+            beating = [] if self.stopping else list(alive(self._plan.store.disk))
+        except OSError:
+            beating = [self._heartbeat(work) for work in due]
+        for work in due:
+            cause, _ = self._unreached.pop(work)
+            if self._heartbeat(work) in beating:
+                self._unreached[work] = cause, now + BUCKET_SECONDS / 2
+            else:
+                self.lose(work, cause)
 
     def close(self) -> None:
         """Called once the workers have ended."""
         for assignment in self.assignments:
-            self._forget_heartbeats(assignment)
-        if self._stop_sent:
-            self._plan.store.disk.delete(stop_request(self.driver))
+            self._forget_heartbeat(assignment)
 
-    def _forget_heartbeats(self, assignment: Assignment) -> None:
+    def _heartbeat(self, assignment: Assignment) -> str:
+        return heartbeat_path(assignment.tasks[0].run_id, self.driver)
+
+    def _forget_heartbeat(self, assignment: Assignment) -> None:
         with contextlib.suppress(OSError):
-            for task in assignment.tasks:
-                self._plan.store.disk.delete(heartbeat_path(task.run_id, self.driver))
+            self._plan.store.disk.delete(self._heartbeat(assignment))
 
 
 def _packs(task: Task, size: Resources) -> bool:

@@ -1,25 +1,27 @@
 """How much of the cluster each run gets."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 
 from cluster.work import Resources
 from core.errors import InputError
 from core.workload import Stage
+from studies.execution.gpus import ON_TORCH
 from studies.plan.plan import Plan
+
+log = logging.getLogger(__name__)
 
 MOST_TRAINING_THREADS = 8
 MOST_DATA_THREADS = 16
-GPU_LIBRARIES = {
-    "torch",
-    "jax",
-    "tensorflow",
-    "keras",
-    "cupy",
-    "lightning",
-    "pytorch_lightning",
-    "transformers",
-}
+GPU_LIBRARIES = ON_TORCH | {"jax", "flax", "tensorflow", "keras", "cupy", "cuml", "paddle", "mxnet"}
+
+
+def takes_a_gpu(stage: Stage) -> bool:
+    """Where the cluster has any."""
+    if stage.resources and stage.resources.gpus is not None:
+        return stage.resources.gpus > 0
+    return stage.kind == "train" and bool(stage.command or GPU_LIBRARIES.intersection(stage.libraries))
 
 
 class Placement:
@@ -51,8 +53,13 @@ class Placement:
         asked = stage.resources
         gpus = asked.gpus if asked else None
         if gpus is None:
-            can_use_gpu = bool(stage.command or GPU_LIBRARIES.intersection(stage.libraries))
-            gpus = int(self._has_gpus and stage.kind == "train" and can_use_gpu)
+            gpus = int(self._has_gpus and takes_a_gpu(stage))
+            if self._has_gpus and not gpus and stage.kind == "train":
+                log.warning(
+                    "The runs of %s see no GPU, since their code imports no library that is known to use one."
+                    " If it does, give `resources: {gpus: 1}`.",
+                    stage.shown_as,
+                )
         return Resources(asked.cpus if asked else min(self._threads, self._node_cores), gpus)
 
     def threads(self, stage: Stage) -> int:

@@ -10,14 +10,13 @@ from pathlib import Path
 from cluster import slurm
 from cluster.jobs import Job
 from core.errors import InputError
+from studies.execution.doctor import pack_ablata
 from studies.execution.session import Session
 from studies.shipping.bundle import Bundle
 from studies.spec.loading import Study
 from studies.store.files import refuse_keys
 from studies.store.location import DEFAULT_STORE, default_store
 from studies.store.store import FORMAT_FILE, Store
-
-SLURM_FOLDER = ".ablata-jobs"
 
 
 def submit_to_ray(study: Study, store: str, flags: list[str], address: str) -> Job:
@@ -33,6 +32,16 @@ def submit_to_ray(study: Study, store: str, flags: list[str], address: str) -> J
         return dashboard.submit(_job_name(study), archive, _arguments(store, flags))
 
 
+def submit_doctor(store: str, address: str) -> Job:
+    from cluster.ray_jobs import Dashboard
+
+    refuse_keys(store)
+    dashboard = Dashboard(address)
+    with tempfile.TemporaryDirectory(prefix="ablata-") as folder:
+        archive = pack_ablata(Path(folder))
+        return dashboard.submit(f"doctor-{secrets.token_hex(3)}", archive, _arguments(store, ["--doctor"]))
+
+
 def submit_to_slurm(study: Study, store: str, flags: list[str], request: slurm.Request) -> Job:
     """A job may wait for hours, so the store is tried now."""
     bundle, name = _checked(study, store), _job_name(study)
@@ -42,7 +51,7 @@ def submit_to_slurm(study: Study, store: str, flags: list[str], request: slurm.R
         opened.disk.probe()
     except OSError as error:
         raise InputError(f"the store {opened.uri} can't be written: {error}") from error
-    folder = Path(SLURM_FOLDER, name).resolve()
+    folder = Path(slurm.FOLDER, name).resolve()
     try:
         bundle.write_folder(folder)
         return slurm.submit(name, folder, [*_arguments(opened.uri, flags), "--slurm"], request)

@@ -8,7 +8,6 @@ from typing import Any
 
 HEADER = struct.Struct("Q")
 MAX_DESCRIPTORS = 4
-MAX_CHUNK = 1 << 20
 
 
 class Channel:
@@ -33,10 +32,10 @@ class Channel:
         except ConnectionResetError:
             raise EOFError from None
 
-    def _read(self, size: int) -> bytearray:
-        data = bytearray()
+    def _read(self, size: int) -> bytes:
+        data = b""
         while len(data) < size:
-            if not (chunk := self.socket.recv(min(size - len(data), MAX_CHUNK))):
+            if not (chunk := self.socket.recv(size - len(data))):
                 raise EOFError
             data += chunk
         return data

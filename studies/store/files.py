@@ -1,15 +1,16 @@
 """Files below one root, on any file system that Arrow knows. Paths are relative and use `/`."""
 
 import contextlib
-import functools
 import hashlib
+import math
 import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.fs
@@ -17,7 +18,15 @@ import pyarrow.parquet as pq
 
 from core.errors import InputError
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 PARTIAL = ".partial"
+READERS = 32
+"""Requests to a bucket that may be under way at once."""
+TRUSTED_SECONDS = 2.0
+"""A clock within this of the store's is left alone, since S3 dates a file only to the second."""
+CLOCK_RETRY_SECONDS = 60.0
 CHUNK_BYTES = 1 << 22
 KEY_IN_ADDRESS = re.compile(
     r"://[^/:]*:.*@|://.*[?&][\w-]*(key|key_id|secret|token|password|sig)=", re.IGNORECASE
@@ -38,9 +47,9 @@ class DamagedFileError(Exception):
     """A stored file is missing, or isn't what was written."""
 
 
-def stamp() -> str:
-    """A name that no other writer picks, and that sorts by time."""
-    return f"{time.time_ns():016x}{secrets.token_hex(4)}"
+def stamp(lead: float = 0.0) -> str:
+    """A name that no other writer picks, and that sorts by time. Across machines, use `Files.stamp`."""
+    return f"{time.time_ns() + round(lead * 1e9):016x}{secrets.token_hex(4)}"
 
 
 def parquet_bytes(table: pa.Table) -> pa.Buffer:
@@ -77,12 +86,15 @@ class Files:
         if uri.startswith("s3://"):
             # One request for a small file, in place of the three of an upload in parts.
             uri += ("&" if "?" in uri else "?") + "allow_delayed_open=true"
+            # Arrow opens no more connections than it has threads for reading.
+            pa.set_io_thread_count(max(pa.io_thread_count(), READERS))
         try:
             self.fs, root = pyarrow.fs.FileSystem.from_uri(uri)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"the store's address can't be used: {error}") from error
         self.root = root.rstrip("/")
         self.is_local = isinstance(self.fs, pyarrow.fs.LocalFileSystem)
+        self._lead, self._lead_setting, self._lead_until = 0.0, 0.0, -math.inf
 
     def full(self, path: str) -> str:
         return f"{self.root}/{path}" if path else self.root
@@ -102,16 +114,33 @@ class Files:
             and (any_name or not (info.base_name.startswith(".") or info.path.endswith(PARTIAL)))
         }
 
+    def each(self, read: Callable[[T], R], items: Sequence[T]) -> Sequence[R]:
+        """In order. On a bucket many run at once, since each mostly waits."""
+        if self.is_local or len(items) < 2:
+            return [read(item) for item in items]
+        with ThreadPoolExecutor(READERS) as pool:
+            return [*pool.map(read, items)]
+
     def age(self, entry: Entry) -> float:
         """Seconds since a file was written, by the clock of the server that dated it."""
-        return time.time() + self._clock_lead - entry.modified
+        return time.time() + self.clock_lead() - entry.modified
 
-    @functools.cached_property
-    def _clock_lead(self) -> float:
-        try:
-            return self.probe() - time.time()
-        except OSError:
-            return 0.0  # Whoever may only read has to trust their own clock.
+    def stamp(self) -> str:
+        """By the store's clock, so that a machine whose own is wrong can't turn the order around."""
+        return stamp(self.clock_lead())
+
+    def clock_lead(self) -> float:
+        """How far the store's clock is ahead of this machine's. Measured again when that has been set."""
+        setting = time.time() - time.monotonic()
+        if time.monotonic() > self._lead_until or abs(setting - self._lead_setting) > TRUSTED_SECONDS:
+            try:
+                before, dated, after = time.time(), self.probe(), time.time()
+                is_right = before - TRUSTED_SECONDS < dated < after + TRUSTED_SECONDS
+                self._lead, self._lead_until = 0.0 if is_right else dated - before, math.inf
+            except OSError:  # Whoever may only read has to trust their own clock.
+                self._lead_until = time.monotonic() + CLOCK_RETRY_SECONDS
+            self._lead_setting = setting
+        return self._lead
 
     def probe(self) -> float:
         """Write a file and remove it again. Gives the time that the store put on it."""
@@ -123,6 +152,9 @@ class Files:
 
     def exists(self, path: str) -> bool:
         return self.fs.get_file_info(self.full(path)).is_file
+
+    def size(self, path: str) -> int | None:
+        return self.fs.get_file_info(self.full(path)).size
 
     def read(self, path: str) -> bytes:
         with self.fs.open_input_file(self.full(path)) as stream:

@@ -2,7 +2,7 @@
 
 A query over 10,000 small files takes seconds, so the driver copies markers, metrics and curves into
 `compacted/STAMP.{results,curves}.parquet`. Markers stay the truth: a segment's row counts only while its
-marker is there, and segments may be deleted at any time.
+marker is there, and segments may be deleted at any time. The driver merges them while others read.
 """
 
 import json
@@ -15,7 +15,7 @@ from itertools import compress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from studies.store.files import DamagedFileError, Files, parquet_bytes, parquet_file, stamp
+from studies.store.files import DamagedFileError, Files, parquet_bytes, parquet_file
 from studies.store.records import CURVES, Record, preferred, read_curves, read_marker, with_metrics
 
 log = logging.getLogger(__name__)
@@ -52,15 +52,9 @@ class Index:
             for name, entry in files.list("results").items()
             if run_ids is None or name[3:].partition(".")[0] in run_ids
         }
-        names = sorted(files.list("compacted"))
-        self.segments = [name.partition(".")[0] for name in names if name.endswith(".results.parquet")]
-        parts = [self._take_from_segment(segment, markers) for segment in self.segments]
-        loose = []
-        for marker in markers:
-            try:
-                loose.append(with_metrics(files, read_marker(files, marker)))
-            except DamagedFileError as error:
-                self._note_damage(marker, error)
+        self.segments: list[str] = []
+        parts = self._take_from_segments(markers)
+        loose = [result for result in files.each(self._read_loose, [*markers]) if result is not None]
         self.table = _one_for_each_run(pa.concat_tables([*parts, _in_segment(_table_of(loose), None)]))
         """The snapshot as `SEGMENT` rows, each with its `segment`. Changes to `results` don't reach it."""
 
@@ -68,9 +62,32 @@ class Index:
     def results(self) -> dict[str, Record]:
         return {record.run_id: record for record in _records_of(self.table)}
 
-    def _take_from_segment(self, segment: str, markers: dict[str, int]) -> pa.Table:
+    @cached_property
+    def _held(self) -> dict[str, str | None]:
+        """The segment that holds a result, by its marker."""
+        return dict(zip(self.table["marker"].to_pylist(), self.table["segment"].to_pylist(), strict=True))
+
+    def _read_loose(self, marker: str) -> Record | None:
+        try:
+            return with_metrics(self.files, read_marker(self.files, marker))
+        except DamagedFileError as error:
+            self._note_damage(marker, error)
+            return None
+
+    def _listed_segments(self) -> list[str]:
+        names = sorted(self.files.list("compacted"))
+        return [name.partition(".")[0] for name in names if name.endswith(".results.parquet")]
+
+    def _take_from_segments(self, markers: dict[str, int]) -> list[pa.Table]:
+        """Where one has just been merged away, the one that replaced it is read too."""
+        new = [segment for segment in self._listed_segments() if segment not in self.segments]
+        self.segments += new
+        tables = self.files.each(lambda segment: self._segment_table(segment, "results"), new)
+        parts = [self._take(segment, table, markers) for segment, table in zip(new, tables, strict=True)]
+        return parts + (self._take_from_segments(markers) if any(t is None for t in tables) else [])
+
+    def _take(self, segment: str, table: pa.Table | None, markers: dict[str, int]) -> pa.Table:
         """The segment's rows for some of `markers`, which are removed from there."""
-        table = self._segment_table(segment, "results")
         if table is None or table.schema.names != SEGMENT.names:
             table = SEGMENT.empty_table()
         names, sizes = table["marker"].to_pylist(), pc.binary_length(table["record"]).to_pylist()
@@ -98,42 +115,77 @@ class Index:
         for run_id, result in list(self.results.items()):
             for name, checksum in result.files.items():
                 entry = present.get(f"{run_id}/{result.attempt}/{name}")
-                if entry is None or entry.size != checksum.size:
+                # A listing on NFS may be a minute old, so a file that it lacks is asked for by name.
+                if (entry.size if entry else self.files.size(f"{result.folder}/{name}")) != checksum.size:
                     self._note_damage(result.marker, f"{result.folder}/{name} is incomplete")
                     del self.results[run_id]
                     break
 
     def curves(self, rows: pa.Table) -> pa.Table:
         """The curves of some rows of `table`."""
-        parts, loose = [], [CURVES.empty_table()]
-        for segment in rows["segment"].unique().to_pylist():
+        segments = rows["segment"].unique().to_pylist()
+        tables = self.files.each(lambda segment: segment and self._segment_table(segment, "curves"), segments)
+        parts, loose = [], list[Record]()
+        for segment, table in zip(segments, tables, strict=True):
             own = rows.filter(pc.is_in(rows["segment"], pa.array([segment], pa.string())))
-            table = self._segment_table(segment, "curves") if segment else None
             if table is not None:
                 parts.append(_rows_of(table, own["run_id"].combine_chunks()))
-                continue
-            for result in _records_of(own):
-                try:
-                    loose.append(read_curves(self.files, result))
-                except DamagedFileError as error:
-                    self._note_damage(result.marker, error)
-        parts.append(pa.concat_tables(loose).combine_chunks().cast(COMPACT_CURVES))
-        return pa.concat_tables(parts)
+            elif segment is not None and segment not in self._listed_segments():
+                merged = Index(self.files, set(own["run_id"].to_pylist()))
+                parts.append(merged.curves(merged.table))
+                self.damaged |= merged.damaged
+            else:
+                loose += _records_of(own)
+        read = [CURVES.empty_table(), *self.files.each(self._loose_curves, loose)]
+        return pa.concat_tables([*parts, pa.concat_tables(read).combine_chunks().cast(COMPACT_CURVES)])
 
-    def compact(self, merge: bool = False) -> None:
-        """Put the results that no segment holds into a new one. A merge needs the index of all runs."""
-        held = dict(zip(self.table["marker"].to_pylist(), self.table["segment"].to_pylist(), strict=True))
-        results = [result for result in self.results.values() if merge or held.get(result.marker) is None]
-        segments = pa.array([held.get(result.marker) for result in results], pa.string())
+    def _loose_curves(self, result: Record) -> pa.Table:
+        try:
+            return read_curves(self.files, result)
+        except DamagedFileError as error:
+            self._note_damage(result.marker, error)
+            return CURVES.empty_table()
+
+    def loose(self) -> list[Record]:
+        """The results that no segment holds. Another thread may be adding to `results`."""
+        return [
+            result
+            for result in self.results.copy().values()
+            if self._held.get(result.marker) is None and result.marker not in self.damaged
+        ]
+
+    def write_segment(self, results: Sequence[Record]) -> str | None:
+        """Gives its name, unless there is nothing sound to put in it."""
+        segments = pa.array([self._held.get(result.marker) for result in results], pa.string())
         curves = self.curves(_table_of(results).append_column("segment", segments))
-        results = [result for result in results if result.marker not in self.damaged]
-        if results:
-            name = f"compacted/{stamp()}"
-            self.files.write(f"{name}.curves.parquet", parquet_bytes(curves))
-            self.files.write(f"{name}.results.parquet", parquet_bytes(_table_of(results)))
-        for segment in self.segments if merge else ():
+        if not (results := [result for result in results if result.marker not in self.damaged]):
+            return None
+        segment = self.files.stamp()
+        self.files.write(f"compacted/{segment}.curves.parquet", parquet_bytes(curves))
+        self.files.write(f"compacted/{segment}.results.parquet", parquet_bytes(_table_of(results)))
+        self.segments.append(segment)
+        self._held.update(dict.fromkeys((result.marker for result in results), segment))
+        return segment
+
+    def merge(self, segments: Collection[str | None]) -> str | None:
+        """Replace them with one. None stands for the loose results. Needs the index of all runs."""
+        segments = set(segments)
+        held = [
+            result for result in self.results.copy().values() if self._held.get(result.marker) in segments
+        ]
+        merged = self.write_segment(held)
+        for segment in filter(None, segments):
             for part in ("results", "curves"):
                 self.files.delete(f"compacted/{segment}.{part}.parquet")
+        self.segments = [segment for segment in self.segments if segment not in segments]
+        return merged
+
+    def compact(self, merge: bool = False) -> None:
+        """Put the loose results into a new segment; with `merge`, all results."""
+        if merge:
+            self.merge([None, *self.segments])
+        else:
+            self.write_segment(self.loose())
 
 
 def _table_of(results: Sequence[Record]) -> pa.Table:

@@ -10,7 +10,7 @@ import json
 import zlib
 from collections.abc import Collection
 
-from studies.store.files import DamagedFileError, Files, stamp
+from studies.store.files import DamagedFileError, Files
 
 Acceptance = tuple[str, str, str]
 
@@ -42,7 +42,7 @@ def _id_of(text: bytes) -> str:
 
 
 def write_acceptances(files: Files, acceptances: Collection[Acceptance]) -> None:
-    files.write(f"accepted/{stamp()}.json", json.dumps(list(acceptances)).encode())
+    files.write(f"accepted/{files.stamp()}.json", json.dumps(list(acceptances)).encode())
 
 
 def read_acceptances(files: Files) -> list[Acceptance]:

@@ -1,16 +1,18 @@
-"""Signs of life: each running attempt keeps rewriting one file, which holds its curves so far."""
+"""Signs of life: each busy worker keeps rewriting one file, which holds its attempts' curves so far."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
-from pydantic import BaseModel
+import pyarrow.compute as pc
+from pydantic import BaseModel, TypeAdapter
 
-from studies.store.files import Files, parquet_bytes, parquet_file
+from studies.store.files import Entry, Files, parquet_bytes, parquet_file
 from studies.store.records import Point, curve_table
 
 ALIVE_SECONDS = 30.0
-"""An attempt that has been silent for longer counts as lost."""
+"""A worker that has been silent for longer counts as lost."""
 
 
 class Heartbeat(BaseModel, frozen=True):
@@ -32,29 +34,49 @@ class Running(NamedTuple):
     curves: pa.Table
 
 
+HEARTBEATS = TypeAdapter(list[Heartbeat])
+_last_read: WeakKeyDictionary[Files, dict[tuple[str, Entry], list[Running]]] = WeakKeyDictionary()
+"""A progress bar looks far more often than a worker writes."""
+
+
 def heartbeat_path(run_id: str, driver: str) -> str:
+    """A pack's file goes by its first run."""
     return f"running/{run_id}.{driver}.parquet"
 
 
+def write_heartbeats(files: Files, path: str, beats: Sequence[tuple[Heartbeat, Sequence[Point]]]) -> None:
+    table = pa.concat_tables([curve_table(beat.run_id, points) for beat, points in beats])
+    table = table.replace_schema_metadata({"heartbeats": HEARTBEATS.dump_json([beat for beat, _ in beats])})
+    files.write(path, parquet_bytes(table))
+
+
 def write_heartbeat(files: Files, driver: str, heartbeat: Heartbeat, points: Sequence[Point]) -> None:
-    table = curve_table(heartbeat.run_id, points)
-    table = table.replace_schema_metadata({"heartbeat": heartbeat.model_dump_json()})
-    files.write(heartbeat_path(heartbeat.run_id, driver), parquet_bytes(table))
+    write_heartbeats(files, heartbeat_path(heartbeat.run_id, driver), [(heartbeat, points)])
+
+
+def alive(files: Files) -> dict[str, Entry]:
+    """The files that are still being rewritten, by path, the latest last."""
+    entries = sorted(files.list("running").items(), key=lambda item: item[1].modified)
+    return {f"running/{name}": entry for name, entry in entries if files.age(entry) <= ALIVE_SECONDS}
 
 
 def read_running(files: Files, driver: str | None = None) -> dict[str, Running]:
     """The runs that are running now, by id: all, or one driver's."""
-    running = {}
-    for name, entry in sorted(files.list("running").items(), key=lambda item: item[1].modified):
-        if files.age(entry) > ALIVE_SECONDS or (driver and driver not in name):
-            continue
-        try:
-            table = parquet_file(files.read(f"running/{name}")).read(use_threads=False)
-        except (OSError, pa.ArrowInvalid):
-            continue  # It ended after the listing.
-        heartbeat = Heartbeat.model_validate_json(table.schema.metadata[b"heartbeat"])
-        running[heartbeat.run_id] = Running(heartbeat, table.replace_schema_metadata())
-    return running
+    wanted = [(path, entry) for path, entry in alive(files).items() if driver is None or driver in path]
+    known = _last_read.get(files, {})
+    found = files.each(lambda file: known.get(file) or _read(files, file[0]), wanted)
+    _last_read[files] = dict(zip(wanted, found, strict=True))
+    return {live.heartbeat.run_id: live for pack in found for live in pack}
+
+
+def _read(files: Files, path: str) -> list[Running]:
+    try:
+        table = parquet_file(files.read(path)).read(use_threads=False)
+    except (OSError, pa.ArrowInvalid):
+        return []  # It ended after the listing.
+    beats = HEARTBEATS.validate_json((table.schema.metadata or {}).get(b"heartbeats", b"[]"))
+    table = table.replace_schema_metadata()
+    return [Running(beat, table.filter(pc.equal(table["run_id"], beat.run_id))) for beat in beats]
 
 
 def forget_ended(files: Files, is_done: Callable[[str], bool]) -> None:

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import hashlib
 import json
 import logging
 import shutil
@@ -16,7 +17,7 @@ import pyarrow as pa
 
 from core.errors import InputError
 from studies.store.cache import cached_copy
-from studies.store.files import DamagedFileError, Files, parquet_bytes, parquet_file, stamp
+from studies.store.files import DamagedFileError, Files, parquet_bytes, parquet_file
 from studies.store.manifest import Manifest
 from studies.store.records import SAVED, Record, preferred, read_marker
 
@@ -24,6 +25,9 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 FORMAT_FILE = "ablata.json"
+LONGEST_FOLDER = 255
+CUT = "+"
+"""Ends the readable part of a folder whose name was too long. Quoting leaves none in any other."""
 
 
 class PlannedRun(NamedTuple):
@@ -61,6 +65,8 @@ class Store:
     def __init__(self, uri: str | Path) -> None:
         self.uri = str(uri) if "://" in str(uri) else str(Path(uri).expanduser().resolve())
         self.disk = Files(self.uri)
+        self.known: Sequence[Record] = ()
+        """Results that are there even if no listing shows them: NFS may serve one that is a minute old."""
         self._fetched: dict[str, Path] = {}
         self._studies: dict[str, tuple[Manifest, pa.Table]] = {}
         self.exists = self._check_format()
@@ -87,12 +93,19 @@ class Store:
         self.exists = True
 
     def studies(self) -> list[str]:
-        paths = [path for path in self.disk.list("studies") if path.endswith(".parquet")]
-        return sorted({unquote(path.partition("/")[0]) for path in paths})
+        paths = sorted(path for path in self.disk.list("studies") if path.endswith(".parquet"))
+        newest = {path.partition("/")[0]: f"studies/{path}" for path in paths}
+        return sorted(
+            self.study_at(path)[0].name if CUT in folder else unquote(folder)
+            for folder, path in newest.items()
+        )
 
     @staticmethod
     def study_folder(name: str) -> str:
-        return "studies/" + quote(name, safe="").replace(".", "%2E")
+        folder = quote(name, safe="").replace(".", "%2E")
+        if len(folder) > LONGEST_FOLDER:
+            folder = folder[:180] + CUT + hashlib.sha256(name.encode()).hexdigest()[:16]
+        return f"studies/{folder}"
 
     def manifest_paths(self, name: str) -> list[str]:
         """Each version of a study, oldest first."""
@@ -130,7 +143,7 @@ class Store:
         self.create()
         columns = list(zip(*runs, strict=True)) or [() for _ in PLAN]
         table = pa.table(columns, schema=PLAN.with_metadata({"manifest": manifest.model_dump_json()}))
-        path = f"{self.study_folder(manifest.name)}/{stamp()}.parquet"
+        path = f"{self.study_folder(manifest.name)}/{self.disk.stamp()}.parquet"
         self.disk.write(path, parquet_bytes(table))
         return path
 
@@ -138,7 +151,8 @@ class Store:
         """The attempt that readers go by, among those that have ended."""
         shard = f"results/{run_id[:2]}"
         markers = [f"{shard}/{name}" for name in self.disk.list(shard) if name.startswith(run_id)]
-        return preferred(self._readable(markers))
+        known = {record.marker: record for record in self.known if record.run_id == run_id}
+        return preferred([*known.values(), *self._readable([one for one in markers if one not in known])])
 
     def unfinished(self, run_id: str) -> list[Record]:
         """A run's checkpoints and pauses, newest first."""
@@ -166,8 +180,8 @@ class Store:
 
     def fetch(self, run_id: str) -> Path:
         """A finished run's folder on this machine, checked against its checksums. To be read only."""
-        if run_id not in self._fetched or not self._fetched[run_id].exists():
-            record = self.finished(run_id)
+        record = self.finished(run_id)
+        if record.marker not in self._fetched or not self._fetched[record.marker].exists():
             if not record.saved_files:
                 folder = _empty_folder()
             elif self.disk.is_local:
@@ -176,8 +190,8 @@ class Store:
                     self.disk.verify(f"{record.folder}/{SAVED}{name}", record.files[SAVED + name])
             else:
                 folder = cached_copy(self.disk, record)
-            self._fetched[run_id] = folder
-        return self._fetched[run_id]
+            self._fetched[record.marker] = folder
+        return self._fetched[record.marker]
 
 
 @functools.cache

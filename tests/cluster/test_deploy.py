@@ -59,6 +59,10 @@ def test_the_launcher_file_fits_rays_schema_and_keeps_the_dashboard_on_loopback(
     assert "--dashboard-host=127.0.0.1" in hosts["head_start_ray_commands"][-1]
 
 
+def test_the_image_looks_for_the_driver_where_gke_mounts_it():
+    assert "ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in (DEPLOY / "Dockerfile").read_text()
+
+
 @pytest.mark.skipif(not shutil.which("dockerfile-utils"), reason="needs dockerfile-utils")
 def test_the_dockerfile_passes_its_linter():
     linted = subprocess.run(

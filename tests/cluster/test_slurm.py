@@ -1,14 +1,17 @@
 import contextlib
+import itertools
 import re
 import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from benchmarks.loopback.bed import Workplace
 from benchmarks.loopback.processes import marked, wait_for
-from cluster.slurm import Request, field, minutes
+from cluster.slurm import Request, SlurmJob, field, minutes
 from cluster.work import ClusterError
 from studies.results import Results
 from studies.store.store import Store
@@ -92,6 +95,32 @@ def test_a_job_without_gpus_sees_none_and_checkpoints_when_stopped(login):
     assert not login.starts()[0]["gpus"]
     assert Store(login.folder / "stopped").unfinished(login.starts()[0]["run"])
     assert "Stopped; the same command goes on" in login.ablata("logs", job, "--follow", status=130)[0]
+
+    def is_forgotten():
+        return job not in control(login, "squeue", "--states=all", "--noheader", "--format=%i").split()
+
+    wait_for(is_forgotten, "Slurm to forget the job")
+    assert "Stopped; the same command goes on" in login.ablata("logs", job, "--follow", status=130)[0]
+    assert "had ended already" in login.ablata("stop", job)[1]
+    assert re.fullmatch(r"error: Slurm knows no job 999 .*\n", login.ablata("logs", "999", status=2)[1])
+
+
+@needs_slurm
+def test_within_salloc_only_the_allocation_is_used(login):
+    code = "from cluster.machine import share; print(share())"
+    assert control(login, "salloc", "-p", "gpus", "-c", "1", sys.executable, "-c", code) == "1 CPUs\n"
+
+
+def test_following_a_log_seldom_asks_slurm(tmp_path, monkeypatch):
+    asked, now = [], itertools.count()
+    monkeypatch.setattr("cluster.slurm.time", SimpleNamespace(monotonic=lambda: second))
+    monkeypatch.setattr("cluster.slurm.call", lambda *words: asked.append(words) or "JobState=RUNNING")
+    job = SlurmJob("1", tmp_path)
+    while (second := next(now)) < 600:
+        assert (job.exit_status(), job.output()) == (None, "")
+    assert len(asked) <= 25
+    (tmp_path / "job.exit").write_text("0")
+    assert job.exit_status() == 0
 
 
 @needs_slurm

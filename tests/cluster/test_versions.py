@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import ray
 
-from cluster import attaching
+from cluster import attaching, ray_private
 from cluster.ray_jobs import Dashboard
 from cluster.work import ClusterError
 
@@ -40,6 +40,6 @@ def test_other_versions_are_named_before_anything_is_sent(
         "ray_version": their_ray,
         "python_version": platform.python_version() if "Ray" in cause else their_python,
     }
-    monkeypatch.setattr(attaching, "get_cluster_metadata", lambda client: theirs)
+    monkeypatch.setattr(ray_private, "cluster_versions", lambda client: theirs)
     with pytest.raises(ClusterError, match=cause):
         attaching._check_versions("head:6379", None)

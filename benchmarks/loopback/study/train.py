@@ -22,7 +22,7 @@ def finetune(config: dict[str, Any], run: Any) -> dict[str, float]:
 def _walk(config: dict[str, Any], run: Any, position: float, drift: float) -> dict[str, float]:
     ledger, saved = Path(os.environ["LOOPBACK_LEDGER"]), run.dir / "state.json"
     state = json.loads(saved.read_text()) if saved.exists() else {"step": 0, "position": position}
-    start = {"run": run.dir.name, "time": time.time(), "pid": os.getpid(), "step": state["step"]}
+    start = {"run": run.dir.name, "time": time.monotonic(), "pid": os.getpid(), "step": state["step"]}
     start |= {"node": os.environ.get("LOOPBACK_NODE") or os.environ.get("SLURMD_NODENAME")}
     with (ledger / "starts").open("a") as file:
         print(json.dumps(start | {"gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}), file=file)

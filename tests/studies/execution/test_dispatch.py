@@ -1,11 +1,13 @@
 import pytest
 
 from cluster.work import Resources
+from studies.execution import dispatch
 from studies.execution.assignment import Outcome
 from studies.execution.dispatch import Dispatcher
 from studies.plan.schedule import MOST_LOSSES
 from studies.shipping.bundle import Delivery
 from studies.store.records import Record, write_record
+from studies.store.running import heartbeat_path
 
 GPU_NODE, GPU_WORKER = Resources(8, 1), Resources(1, 1)
 
@@ -43,16 +45,83 @@ def test_packs_follow_the_measured_memory(dispatcher):
     assert len(dispatcher.take(GPU_WORKER, 1).tasks) == 3
 
 
-def test_a_pack_that_runs_out_of_memory_splits_and_loses_no_run(dispatcher):
-    computed = []
+def failed(job, error, **versions):
+    record = Record(run_id="", status="failed", error=error, versions=versions)
+    return [Outcome(t.run_id, record.model_copy(update={"run_id": t.run_id})) for t in job.tasks]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB",
+        "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "AcceleratorError: CUDA error: out of memory",
+        "RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried to allocate 8 bytes",
+        "MemoryError: ",
+        "its process was killed by SIGKILL, as when memory runs out",
+        None,
+    ],
+)
+def test_a_pack_that_runs_out_of_memory_splits_and_loses_no_run(dispatcher, error):
+    sizes = []
     while job := dispatcher.take(GPU_WORKER, 1):
-        fits = len(job.tasks) <= 2
-        computed += job.tasks * fits
-        dispatcher.complete(
-            job, done(job) if fits else [Outcome(t.run_id, needs_room=True) for t in job.tasks]
-        )
-    assert len(computed) == len(set(computed)) == 12
+        sizes.append(len(job.tasks))
+        if len(job.tasks) > 3 and error is None:
+            dispatcher.lose(job, "its node ran out of memory")
+        else:
+            dispatcher.complete(job, done(job) if len(job.tasks) <= 3 else failed(job, error))
+    assert sizes == [6, 3, 3, 3, 3]
     assert dispatcher.finished
+
+
+def test_after_a_kernels_fault_each_run_goes_on_alone_and_the_culprit_plainly(dispatcher, caplog):
+    culprit, error, plain = None, "AcceleratorError: CUDA error: an illegal memory access", []
+    while job := dispatcher.take(GPU_WORKER, 1):
+        culprit = culprit or job.tasks[0]
+        plain += job.tasks * bool(job.variables)
+        is_spoiled = culprit in job.tasks and job.variables != {"ABLATA_NO_FAST_PATH": error}
+        dispatcher.complete(job, failed(job, error, fast_path="kernels") if is_spoiled else done(job))
+    assert plain == [culprit]
+    assert dispatcher.finished
+    assert not dispatcher._schedule.failed
+    assert caplog.text.count("illegal memory access") == 1
+
+
+@pytest.mark.parametrize(("error", "tries"), [("diverged: DivergedError: nan", 1), ("KeyError: 'a'", 3)])
+def test_a_runs_own_fault_fails_it(dispatcher, error, tries):
+    starts = 0
+    while job := dispatcher.take(GPU_WORKER, 1):
+        starts += len(job.tasks)
+        dispatcher.complete(job, failed(job, error, fast_path="graphs"))
+    assert dispatcher.finished
+    assert len(dispatcher._schedule.failed) == 12
+    assert 12 * tries - 1 <= starts <= 12 * tries
+
+
+def test_a_fallback_within_the_runs_is_said_once(dispatcher, caplog):
+    while job := dispatcher.take(GPU_WORKER, 1):
+        outcomes = done(job)
+        for outcome in outcomes:
+            outcome.record.versions["fast_path_fault"] = f"the kernels of {outcome.run_id} differ"
+        dispatcher.complete(job, outcomes)
+    assert caplog.text.count("the kernels of") == 1
+
+
+def test_a_run_whose_node_is_cut_off_from_the_head_is_left_to_it_while_it_beats(lab, monkeypatch):
+    for pause in ("UNREACHED_SECONDS", "BUCKET_SECONDS"):
+        monkeypatch.setattr(dispatch, pause, -1)
+    lab.write("train.py", "def train(config, run): pass")
+    lab.study(seeds=1)
+    session = lab.session()
+    found = Dispatcher(session.schedule, [Resources(1)], Delivery(None, {}), sign="sign")
+    work = found.take(Resources(1), 1)
+    session.plan.store.disk.write(beat := heartbeat_path(work.tasks[0].run_id, found.driver), b".")
+    found.lose(work, "its node was lost", may_go_on=True)
+    found.tick([])
+    assert found.take(Resources(1), 1) is None
+    session.plan.store.disk.delete(beat)
+    found.tick([])
+    assert found.take(Resources(1), 1).tasks == work.tasks
 
 
 def test_a_users_function_has_a_gpu_to_itself(lab):
