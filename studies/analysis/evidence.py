@@ -16,9 +16,9 @@ from studies.analysis import statistics, stopping
 from studies.analysis.noise import Noise
 from studies.analysis.scores import Scores
 
-PRIOR_SHARE, MOST_PRIOR = 4, 8
-"""The prior counts this many times a row's own degrees of freedom, up to so many: arms do differ in noise."""
-SUSPECT = 0.2
+PRIOR_FREEDOM = 8
+"""The most that the prior counts for, however large its pool: arms do differ in noise."""
+SUSPECT = 0.15
 """Below this p-value for being noisier than the others, an arm's share of the prior falls with it."""
 MOST_VALUES = 2_000_000
 """At once, which bounds the memory."""
@@ -83,10 +83,13 @@ def joined(parts: Sequence[Figures], axis: int) -> Figures:
 def moderate(figures: Figures, looks: Sequence[int], across_metrics: bool = True) -> Test:
     """`across_metrics` says that a row has the same arms for each metric."""
     own, tail = figures.freedom, figures.tail
+    # Where some arm is clearly noisier, the others are less likely to be alike.
+    most = np.where(tail.min(axis=1, keepdims=True) * tail.shape[1] < statistics.ALPHA, 0.5, 1) * PRIOR_FREEDOM
     if across_metrics:
         # Three seeds of a noisy arm can agree by chance on one metric, but hardly on all.
         tail = np.minimum(tail, len(tail) * tail.min(axis=0))
-    borrowed = np.clip(np.minimum(PRIOR_SHARE * own, figures.pool_freedom - 2 * own), 0, MOST_PRIOR)
+    # Two seeds, or a pool of three arms, would too seldom show that an arm is noisy.
+    borrowed = np.clip(figures.pool_freedom - 2 * own, 0, np.where(own < 2, 1, most))
     borrowed = borrowed * np.minimum(tail / SUSPECT, 1)
     variance = (borrowed * figures.prior + own * figures.variance) / (borrowed + own)
     # Up to three seeds can't show that a row is quieter than the pool.
