@@ -76,7 +76,7 @@ def simulated(studies: int, adastop_studies: int) -> None:
         fixed = seeds_to_match(lambda seeds: paired_t(drawn(20_000, seeds))[:, SMALLEST].mean(), power)
         print(f"| {name} | {runs:.1f} | {power:.1%} | {false:.1%} | {fixed * len(DROPS):.0f} |", flush=True)
 
-    print("| design | runs | finds the 1.5 | false finding | runs of fixed paired t-tests |\n|---|--:|--:|--:|--:|")
+    print("| design | runs | finds the 1.5 | false finding | fixed paired runs |\n|---|--:|--:|--:|--:|")
     if studies:
         show(f"Ablata, {ADAPTIVE.min} to {ADAPTIVE.max} seeds", *ours(drawn(studies, ADAPTIVE.max), True))
     for size, rounds, beta in ADASTOP if adastop_studies else ():
@@ -86,7 +86,9 @@ def simulated(studies: int, adastop_studies: int) -> None:
 
 def stored(store: str, name: str, studies: int) -> None:
     whole = scores.read(Store(store), name)
-    whole = replace(whole, values=np.stack([whole.of(metric) for metric in whole.tested_metrics(Selection())]))
+    whole = replace(
+        whole, values=np.stack([whole.of(metric) for metric in whole.tested_metrics(Selection())])
+    )
     rng = np.random.default_rng(0)
     orders = rng.integers(whole.values.shape[2], size=(studies, 60))
     values = np.moveaxis(whole.values[..., orders], 2, 0)

@@ -22,7 +22,9 @@ def against_r(kind: str, seeds: int, drops: list[int], studies: int) -> tuple[fl
     values = np.array([scores.values[0] for scores, _ in tables])
     lines = ["study,arm,seed,value", *(f"{a},{b},{c},{value}" for (a, b, c), value in np.ndenumerate(values))]
     command = ["Rscript", str(Path(__file__).with_suffix(".R"))]
-    output = subprocess.run(command, input="\n".join(lines) + "\n", capture_output=True, text=True, check=True)
+    output = subprocess.run(
+        command, input="\n".join(lines) + "\n", capture_output=True, text=True, check=True
+    )
     theirs = np.loadtxt(io.StringIO(output.stdout), delimiter=",", skiprows=1)
     ours = np.array([[row[name] for name in FIGURES] for _, rows in tables for row in rows])
     found = (adjusted.reshape(studies, -1) <= 0.05 for adjusted in (ours[:, 3], theirs[:, -1]))

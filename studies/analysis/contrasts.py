@@ -36,8 +36,8 @@ COLUMNS = {
     "df": "double",
 }
 SURVIVORS = "it rests on the seeds that survived"
-FEWEST_EQUAL = 3
-"""Two seeds of an accuracy are often equal by chance."""
+FEWEST = 3
+"""A row that allows no test gets so many seeds: two of an accuracy are often equal by chance."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _decide(scores: Scores, figures: Figures, test: Test, margins: np.ndarray) -
         if has_margins:
             reach = margins - statistics.critical(last_freedom, strict) * last_error
             hope = np.fmax(hope, stopping.chance_within(*at_last, reach))
-        is_early = (figures.n == 1) | (figures.tied & (figures.n < FEWEST_EQUAL * (folds or 1)))
+        is_early = (figures.n > 0) & (figures.n < FEWEST * (folds or 1))
         is_open = (unresolved & (hope >= stopping.HOPE)) | (np.isnan(test.p) & is_early)
         is_open &= figures.planned < most
     return {
@@ -171,12 +171,11 @@ def _verdict(scores: Scores, row: Row, direction: Direction | None) -> tuple[str
         return "higher" if row["delta"] > 0 else "lower", None
     if row["significant"]:
         return "better" if (row["delta"] > 0) == (direction == "max") else "worse", None
+    if row["open"]:
+        return "unresolved", "more seeds to come"
     if row["tied"] and (row["delta"] == 0 or row["p"] is None):
         return "unresolved", f"{'same difference' if row['delta'] else 'equal'} in every {scores.unit}"
     if row["p"] is None:
-        return "no verdict", "too large to test"
-    if row["open"]:
-        return "unresolved", "more seeds to come"
-    return "unresolved", f"~{row['seeds_needed']} seeds" if row[
-        "seeds_needed"
-    ] else f">{statistics.SEED_COUNTS[-1]} seeds"
+        return "no verdict", "two seeds" if row["n"] == 2 else "too large to test"
+    seeds = f"~{row['seeds_needed']}" if row["seeds_needed"] else f">{statistics.SEED_COUNTS[-1]}"
+    return "unresolved", f"{seeds} seeds"

@@ -22,6 +22,10 @@ QUIET_SECONDS = 10.0
 """Between two checks. A quicker study has its doubts under its table, and is spared the cost."""
 MOST_CHECKED = 200
 """What these many runs don't show can wait for the table."""
+OWN_SEED = (
+    "The seed may be ignored: the runs of seeds {} and {} both set PyTorch's to {}. If that was before"
+    " training, as Hugging Face's Trainer does, pass it the run's seed, or the intervals will be too narrow."
+)
 
 
 class Rounds:
@@ -29,11 +33,14 @@ class Rounds:
         self._schedule, self._plan, self._publisher = schedule, schedule.plan, publisher
         self._checked, self._next_count = time.monotonic(), 1
         self._voiced: set[str] = set()
+        self._torch_seeds: dict[int, int] = {}
+        """The run's own seed, by the one that PyTorch had at its end."""
         schedule.listeners.append(self._on_run_ended)
         self._advance()
 
     def _on_run_ended(self, task: Task) -> None:
         self._advance()
+        self._check_torch_seed(task)
         count, is_due = len(self._schedule.computed), time.monotonic() - self._checked > QUIET_SECONDS
         if self._schedule.open and is_due and self._next_count <= count <= MOST_CHECKED:
             self._checked, self._next_count = time.monotonic(), count + 1 + count // 4
@@ -63,9 +70,20 @@ class Rounds:
 
         for doubt in doubts(self._scores()):
             # The same doubt may name more arms later.
-            if (kind := doubt.rpartition(" have the same ")[2]) not in self._voiced:
-                self._voiced.add(kind)
-                log.warning("%s", doubt)
+            self._voice(doubt, kind=doubt.rpartition(" have the same ")[2])
+
+    def _check_torch_seed(self, task: Task) -> None:
+        """On a GPU, runs with one seed differ a little, so their results wouldn't show it."""
+        record = self._plan.done(task.run_id)
+        if record is None or record.torch_seed is None or task.stage.kind != "train":
+            return
+        if (other := self._torch_seeds.setdefault(record.torch_seed, task.seed)) != task.seed:
+            self._voice(OWN_SEED.format(other, task.seed, record.torch_seed), kind=OWN_SEED)
+
+    def _voice(self, doubt: str, kind: str) -> None:
+        if kind not in self._voiced:
+            self._voiced.add(kind)
+            log.warning("%s", doubt)
 
     def _scores(self) -> "Scores":
         """Of the plan as it is now, which the store may not have yet."""

@@ -2,9 +2,8 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from studies.store.divergence import decides
 from studies.store.files import DamagedFileError
 from studies.store.index import Index
 from studies.store.records import Record
@@ -12,14 +11,10 @@ from studies.store.store import Store, planned_runs
 
 
 class Candidates:
-    def __init__(
-        self, store: Store, index: Index, preferred: Collection[str], decisive: Sequence[str]
-    ) -> None:
+    def __init__(self, store: Store, index: Index, preferred: Collection[str]) -> None:
         """`preferred` are the ids that the study had last time, so that its table stays as it was."""
         self._preferred = preferred
-        self.records = {
-            run_id: record for run_id, record in index.results.items() if _is_outcome(record, decisive)
-        }
+        self.records = {run_id: record for run_id, record in index.results.items() if record.is_final}
         """Each run that would end the same way again, and the last checkpoint or pause of each other."""
         for run_id in {
             path.partition("/")[0] for path in store.disk.list("unfinished")
@@ -49,9 +44,3 @@ class Candidates:
 
     def _rank(self, record: Record) -> tuple[bool, bool, bool, str]:
         return record.status == "done", record.has_ended, record.run_id in self._preferred, record.attempt
-
-
-def _is_outcome(record: Record, decisive: Sequence[str]) -> bool:
-    """A run that diverged only in metrics that the study is no longer about gets another try."""
-    is_moot = record.not_finite and not any(decides(name, decisive) for name in record.not_finite)
-    return record.is_final and (record.status == "done" or not is_moot)

@@ -101,7 +101,7 @@ class Plan:
         self.data: dict[str, DataFile] = {}
         """By path, as the study writes it."""
         self._previous_ids = {run.run_id for run in self.previous}
-        self.candidates = Candidates(store, self.index, self._previous_ids, spec.decisive)
+        self.candidates = Candidates(store, self.index, self._previous_ids)
         self._ids: dict[str, str] = {}
         """By recipe."""
         self._arms_of: dict[str, set[str]] = defaultdict(set)

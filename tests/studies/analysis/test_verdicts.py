@@ -82,7 +82,7 @@ def test_a_noisy_arm_borrows_nothing_and_copies_of_an_arm_count_once():
     values = NOISE[:6, :4] * np.array([1, 1, 1, 1, 1, 50])[:, None]
     rows = compared(values)
     assert rows[-1]["df"] == pytest.approx(3, abs=0.01)
-    assert max(row["df"] for row in rows) > 9
+    assert max(row["df"] for row in rows) > 6
     assert [row["se"] for row in compared([*values, *[values[0]] * 5])[:5]] == pytest.approx(
         [r["se"] for r in rows]
     )

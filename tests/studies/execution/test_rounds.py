@@ -36,7 +36,7 @@ def test_only_open_arms_get_more_seeds_whatever_the_timing_and_after_a_crash(ada
     lab = adaptive
     summary = lab.run(workers=1)
     counts, table, calls = dict(lab.sql(SEEDS)), Results(lab.store).compare(), lab.calls()
-    assert counts["drop=200"] == counts["drop=null"] == 2
+    assert (counts["drop=200"], counts["drop=null"]) == (3, 2)
     assert counts["drop=0"] == counts["drop=2.5"] > 3
     assert verdicts(lab) == {"drop=2.5": "worse", "drop=200": "worse", "drop=null": "no verdict"}
     assert (summary.failed, set(calls.values())) == ({}, {1})
@@ -61,6 +61,13 @@ def test_an_arm_stops_once_it_is_equivalent(adaptive):
     adaptive.run()
     assert verdicts(adaptive) == {"drop=0.001": "equivalent"}
     assert max(dict(adaptive.sql(SEEDS)).values()) <= 3
+
+
+def test_folds_of_one_seed_share_it_and_come_in_whole_seeds(lab):
+    lab.write("train.py", "def train(config, run): return {'v': 10 * run.seed + run.fold}")
+    lab.study(folds=3, seeds=[4])
+    lab.run()
+    assert lab.sql("SELECT seed, fold, v FROM study ORDER BY ALL") == [(4, 0, 40), (4, 1, 41), (4, 2, 42)]
 
 
 def test_a_script_that_sets_its_own_seed_is_noticed_early_and_gets_no_more(lab, caplog, monkeypatch):
@@ -112,7 +119,22 @@ def test_a_diverged_run_is_kept_until_its_code_changes_and_holds_back_what_needs
     assert lab.calls().total() == 3
     # The study is no longer about the metric that it diverged in.
     lab.run("primary=[acc]")
-    assert set(lab.calls()) == {'["first", 1]', '["second", 1]'}
+    assert set(lab.calls()) == {'["second", 1]'}
+
+
+def test_a_fixed_seed_of_pytorch_is_noticed_where_results_differ_anyway(lab, caplog):
+    lab.write(
+        "train.py",
+        """
+        import os, torch
+        def train(config, run):
+            torch.manual_seed(42)
+            return {"loss": torch.rand(1) + os.getpid() / 1e9}
+        """,
+    )
+    lab.study()
+    lab.run()
+    assert "both set PyTorch's to 42" in caplog.text
 
 
 def test_select_reads_stored_curves_and_computes_nothing(lab):
