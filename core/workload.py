@@ -83,6 +83,18 @@ class Run(Protocol):
         """Name what the run chose by itself and no table should mix, as in `precision="bf16"`."""
 
 
+class OpenTrial(Protocol):
+    """A search's trial whose function chooses its own settings as it goes, as an Optuna objective does."""
+
+    @property
+    def number(self) -> int: ...
+
+    def suggest(self, store: Any, name: str, dimension: dict[str, Any]) -> Any:
+        """The same value for all of the trial's runs."""
+
+    def should_prune(self, curve: Mapping[int, float]) -> bool: ...
+
+
 @dataclass(frozen=True)
 class Stage:
     """One step of a workload, for one arm."""
@@ -128,6 +140,14 @@ class Stage:
     """Patterns for lines of its output. With None, only what it tells its `Run` counts."""
     must_report: bool = False
     """Without any metric it isn't done."""
+    trial: OpenTrial | None = None
+    pickled: bytes | None = field(default=None, repr=False)
+    """The function itself, where no file defines it. `function` then holds its digest."""
+
+    @property
+    def is_users(self) -> bool:
+        """Its code is beside the study, and not in an installed package."""
+        return bool(self.script or self.command or self.pickled)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from core.workload import Run
-    from studies.api import InputError, open, run
+    from studies.api import InputError, RunsFailedError, open, run
 
-__all__ = ["InputError", "Run", "open", "run"]
+__all__ = ["InputError", "Run", "RunsFailedError", "open", "run"]
 
 
 def __getattr__(name: str) -> Any:

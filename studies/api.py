@@ -13,7 +13,11 @@ from studies.store.location import default_store
 if TYPE_CHECKING:
     from studies.results import Results
 
-__all__ = ["InputError", "open", "run"]
+__all__ = ["InputError", "RunsFailedError", "open", "run"]
+
+
+class RunsFailedError(RuntimeError):
+    """No run of a study has a result."""
 
 
 def run(
@@ -27,8 +31,10 @@ def run(
 ) -> "Results":
     """Compute what the store lacks of a study: a file, a preset's name, or a dict of the file's keys.
 
-    Failed runs are reported on standard error and counted in the results. Bad input raises `InputError`.
+    Failed runs are reported on standard error and counted in the results. If none has a result,
+    it raises `RunsFailedError`. Bad input raises `InputError`.
     """
+    from studies.execution.callables import with_names
     from studies.execution.session import Session
     from studies.results import Results
     from studies.spec.loading import load_study
@@ -36,8 +42,11 @@ def run(
 
     if NOTES in os.environ:
         raise InputError('workers import this file, so call `studies.run` under `if __name__ == "__main__":`')
-    loaded, opened = load_study(study, set), Store(store or default_store())
-    summary = Session(loaded, opened, accept_stale, recompute).run(address)
+    with with_names(study) as named:
+        loaded, opened = load_study(named, set), Store(store or default_store())
+        summary = Session(loaded, opened, accept_stale, recompute).run(address)
+    if summary.failed and not (summary.computed or summary.reused or summary.interrupted):
+        raise RunsFailedError(str(summary))
     print(summary, file=sys.stderr)
     if summary.interrupted:
         raise KeyboardInterrupt

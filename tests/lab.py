@@ -14,7 +14,6 @@ import pytest
 
 from cluster.work import Resources
 from studies.execution import worker
-from studies.execution.dispatch import Dispatcher
 from studies.execution.session import Session
 from studies.plan.explaining import explain
 from studies.results import Results
@@ -70,7 +69,7 @@ class Lab:
 
         def compute(session, address):
             with session.delivering() as (delivery, _):
-                dispatcher = Dispatcher(session.schedule, [node or Resources(1)], delivery, session.searches)
+                dispatcher = session.dispatcher([node or Resources(1)], delivery)
                 session.publish()
                 self.assignments, held = [], []
                 while not dispatcher.finished:

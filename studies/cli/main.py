@@ -11,6 +11,7 @@ from core.errors import InputError
 # A name, and where its function or its group of commands is, below `studies.cli`.
 COMMANDS: dict[str, str] = {
     "run": "run:run",
+    "debug": "debug:debug",
     "submit": "submit:submit",
     "logs": "submit:logs",
     "stop": "submit:stop",

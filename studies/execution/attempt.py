@@ -4,29 +4,36 @@ import contextlib
 import math
 import os
 import platform
+import shlex
 import shutil
 import threading
 import time
 from pathlib import Path
 from typing import Any
 
+from core.errors import InputError
 from studies.execution.assignment import Assignment, Outcome
 from studies.execution.saving import files_to_save
 from studies.execution.workspace import Workspace
+from studies.logs.judging import Judgement, judge
+from studies.logs.logbook import Entry, Kind, Logbook, Source
+from studies.logs.output import RESUMED
 from studies.plan.plan import Task
 from studies.plan.staleness import UNRECORDED
 from studies.plan.versions import THREADS, UNCHECKED
 from studies.process.run import Interruption
-from studies.process.values import Values
+from studies.process.values import VALUE, Values
 from studies.reads.digests import digest
-from studies.spec.secrets import without_secrets
+from studies.spec import keys
+from studies.spec.secrets import scrub, without_secrets
 from studies.store import divergence, records
 from studies.store.files import DamagedFileError
-from studies.store.records import Point, Record
+from studies.store.records import PRUNED, Point, Record
 from studies.store.running import Heartbeat, heartbeat_path, write_heartbeat
 
 CHECKPOINT_SECONDS = "ABLATA_CHECKPOINT_SECONDS"
 CLOCK_SAMPLES = 24
+RUN = Source(Kind.RUN)
 MOST_TIME_SAVING = 0.05
 """Checkpoints that take long are asked for less often."""
 
@@ -41,6 +48,10 @@ class Attempt:
         self.inputs: dict[str, str] = {}
         self.upstream: str | None = None
         self.command: list[str] = []
+        self.restored: list[Path] = []
+        self.torch_seed: int | None = None
+        self.last_step = 0
+        """Of `run.log`."""
         self.hardware = "cuda" if assignment.size.gpus and not task.stage.pack else "cpu"
         self.stop_requested = self.is_interrupted = False
         self.outcome: Outcome | None = None
@@ -48,13 +59,13 @@ class Attempt:
         self._warnings: dict[str, None] = {}
         self._reads: dict[str, None] = {}
         self._versions: dict[str, str] = {}
-        self._points: dict[tuple[int, str], float] = {}
-        self._times: dict[int, float] = {}
-        self._paused_at: int | None = None
-        self._last_chance: int | None = None
+        self._logbook = Logbook(task.stage.stop)
+        self._paused_at: tuple[Source, int] | None = None
+        self._is_past_pause = False
+        self._last_chances: dict[Source, int] = {}
         self._fraction: float | None = None
         self._unfinished: list[Record] = []
-        self.can_checkpoint = self._has_saved_pause = False
+        self.can_checkpoint, self._has_saved_pause = bool(task.stage.checkpoints), False
         self._ending: tuple[Values | None, str | None] | None = None
         self._started, self._seconds = time.monotonic(), 0.0
         self._interval = float(os.environ.get(CHECKPOINT_SECONDS, 30))
@@ -97,19 +108,22 @@ class Attempt:
             try:
                 records.copy_saved_files(disk, record, self.dir)
                 points = records.read_points(disk, record)
-                output = records.read_file(disk, record, "output.log")
+                records.copy_output(disk, record, self.workspace.output)
             except DamagedFileError as error:
                 self.warn(f"a damaged checkpoint of {self.task.title} was passed over: {error}")
                 shutil.rmtree(self.dir)
                 self.dir.mkdir()
+                self.workspace.output.write_bytes(b"")
                 continue
-            self.workspace.restore(self.dir, record.written)
-            self._points = {(step, name): value for step, name, value in points}
-            self._times = dict(record.clock)
+            self.restored = self.workspace.restore(self.dir, record.written)
+            self._logbook.restore(record, points)
+            highest = max((step for step, _, _ in points), default=0)
+            self.last_step = highest if record.last_step is None else record.last_step
             self._started -= record.seconds
             self.can_checkpoint = True
             self._inherit(record)
-            self.workspace.output.write_bytes(output)
+            with self.workspace.output.open("ab") as output:
+                output.write(RESUMED)
             return
 
     def warn(self, text: str) -> None:
@@ -117,23 +131,67 @@ class Attempt:
 
     def wants_checkpoint(self) -> bool:
         self.can_checkpoint = True
-        return self.stop_requested or self._paused_at is not None or time.monotonic() > self._checkpoint_due
+        return self.stop_requested or self._paused_at is not None or self.checkpoint_is_due
 
-    def log(self, step: int, values: Values, fraction: float | None = None) -> None:
-        self._fraction, numbers = fraction, self._numbers(values)
+    def log(self, step: int, values: Values, fraction: float | None = None) -> bool:
+        """Gives whether the run has got as far as `stop` asks."""
+        self._fraction = fraction
         # A run that checkpoints after it logs is ended there, and so loses nothing.
-        if self._paused_at is not None and step > self._paused_at:
+        if self._is_beyond_pause(RUN, step) or self._has_had_last_chance(RUN, step):
             self._interrupt()
-        if self.stop_requested and not self.can_checkpoint:
-            # One more step, in which a run that has only just begun can show that it checkpoints.
-            if self._last_chance is not None and step != self._last_chance:
-                self._interrupt()
-            self._last_chance = step
-        # By step and name, so that a step that is done again replaces its earlier point.
-        self._points.update({(step, name): value for name, value in numbers.items()})
-        self._times[step] = round(time.time(), 3)
-        if self._pause and self._pause.metric in numbers and step >= self._pause.step and self._fraction != 1:
-            self._paused_at = step
+        self.last_step = step
+        self.take(Entry(RUN, self._numbers(values), step))
+        if self.is_past_stop:
+            raise Interruption
+        return self._logbook.has_met_stop
+
+    def take(self, entry: Entry) -> None:
+        """From any source. All but `log` come a moment late, when the run may have gone further."""
+        if (step := self._logbook.add(entry)) is None or not (self._pause or self.stop_requested):
+            return
+        if self._is_beyond_pause(entry.source, step) or self._has_had_last_chance(entry.source, step):
+            self._is_past_pause = True
+        curve = self._logbook.curve(self._pause.metric) if self._pause and not self._paused_at else None
+        if self._pause and curve and curve.step >= self._pause.step and self._fraction != 1:
+            self._paused_at = curve.source, curve.step
+
+    def _is_beyond_pause(self, source: Source, step: int) -> bool:
+        return self._paused_at is not None and self._paused_at[0] == source and step > self._paused_at[1]
+
+    def _has_had_last_chance(self, source: Source, step: int) -> bool:
+        """One more step, in which a run that has only just begun can show that it checkpoints."""
+        if not self.stop_requested or self.can_checkpoint:
+            return False
+        return self._last_chances.setdefault(source, step) != step
+
+    @property
+    def is_past_stop(self) -> bool:
+        return self._logbook.is_past_stop
+
+    @property
+    def must_be_interrupted(self) -> bool:
+        """It has logged on where it should have paused."""
+        return self._is_past_pause
+
+    @property
+    def checkpoint_is_due(self) -> bool:
+        return time.monotonic() > self._checkpoint_due
+
+    def suggest(self, name: str, dimension: dict[str, Any]) -> tuple[Any, str | None]:
+        """For an Optuna objective: a setting's value, or else why it has none."""
+        stage = self.task.stage
+        if (value := keys.lookup(stage.config, name)) is not keys.MISSING:
+            return value, None
+        if stage.trial is None:
+            return None, f"the objective asks for {name!r}; give it in `config`, or add a `search`"
+        try:
+            return stage.trial.suggest(self._store.disk, name, dimension), None
+        except (InputError, OSError) as error:
+            return None, str(error)
+
+    def should_prune(self) -> bool:
+        trial, curve = self.task.stage.trial, self._logbook.curve(VALUE)
+        return trial is not None and curve is not None and trial.should_prune(curve.points)
 
     def progress(self, fraction: float | None) -> None:
         self._fraction = fraction
@@ -158,6 +216,13 @@ class Attempt:
         self.is_interrupted = True
         raise Interruption
 
+    def _hide(self, text: str) -> str:
+        return without_secrets(text, self._settings)
+
+    @property
+    def _settings(self) -> list[Any]:
+        return [self.task.stage.config, self.task.stage.command]
+
     def _numbers(self, values: Values) -> dict[str, float]:
         for name in (name for name, value in values.items() if isinstance(value, str)):
             self.warn(f"the metric {name!r} isn't one number, and is left out")
@@ -165,11 +230,11 @@ class Attempt:
 
     @property
     def points(self) -> list[Point]:
-        return sorted((step, name, value) for (step, name), value in self._points.copy().items())
+        return self._logbook.points()
 
     def heartbeat(self) -> Heartbeat:
         """Called from another thread."""
-        output = without_secrets(self.workspace.last_output(), self.task.stage.config)
+        output = self._hide(self.workspace.last_output())
         return Heartbeat(
             run_id=self.task.run_id, fraction=self._fraction, output=output, **self._whereabouts()
         )
@@ -206,43 +271,39 @@ class Attempt:
             if self._paused_at is not None and not self._has_saved_pause:
                 self._save_unfinished("paused")
             return self._unfinished[0] if self._paused_at is not None else None
-        values = {name: value for _, name, value in self.points} if values is None else values
-        error = self.workspace.fault(error and divergence.marked(error)) or self._bad_value(values)
-        if error:
-            bad = [
-                name
-                for name, value in values.items()
-                if isinstance(value, float) and not math.isfinite(value)
-            ]
-            return self._write("failed", error=without_secrets(error, self.task.stage.config), not_finite=bad)
-        metrics = {name: value for name, value in self._numbers(values).items() if math.isfinite(value)}
-        for name in (
-            name for name, value in values.items() if isinstance(value, float) and name not in metrics
-        ):
-            self.warn(f"the metric {name!r} is NaN or infinite in some runs, and is left out of them")
-        record = self._write("done", metrics=metrics)
-        if self._unfinished:
+        if error and error.partition(":")[0].endswith("TrialPruned"):
+            return self._write("failed", error=PRUNED)
+        if error := self.workspace.fault(error and divergence.marked(error)):
+            if self.command:
+                cause, _, details = error.partition("\n")
+                error = "\n".join([cause, f"$ {shlex.join(self.command)}", details]).rstrip()
+            return self._write("failed", error=self._hide(error))
+        record = self._write(**self._judge(values).fields)
+        if self._unfinished and record.status == "done":
             with contextlib.suppress(OSError):
                 self._store.disk.delete_folder(f"unfinished/{self.task.run_id}")
         return record
 
-    def _bad_value(self, values: Values) -> str | None:
-        decisive = self._assignment.decisive
-        for name, value in values.items():
-            if not divergence.decides(name, decisive):
-                continue
-            if isinstance(value, str):
-                if decisive or all(isinstance(other, str) for other in values.values()):
-                    return f"the metric {name!r} should be one number, not {value}"
-            elif not math.isfinite(value):
-                return (
-                    f"{divergence.DIVERGED}the metric {name} is {'NaN' if math.isnan(value) else 'infinite'}"
-                )
-        return None
+    def _judge(self, returned: Values | None) -> Judgement:
+        logbook, decisive = self._logbook, self._assignment.decisive
+        values = logbook.results(returned)
+        not_finite = [name for name, value in self._numbers(values).items() if not math.isfinite(value)]
+        for name in logbook.incidental(returned).intersection(not_finite) if not decisive else ():
+            del values[name]
+        output = (
+            self._hide(self.workspace.last_output()) if self.task.stage.must_report and not values else None
+        )
+        judgement = judge(values, decisive, output)
+        for name in not_finite if judgement.error is None else ():
+            self.warn(f"the metric {name!r} is NaN or infinite in some runs, and is left out of them")
+        for warning in (*logbook.warnings, *logbook.disagreements()):
+            self.warn(warning)
+        return judgement
 
     def _save_unfinished(self, status: str) -> None:
         """A checkpoint replaces all before it; a pause only the pauses."""
-        record = self._write(status)
+        values = judge(self._logbook.results(), (), None).numbers
+        record = self._write(status, values=values, offsets=self._logbook.offsets(), last_step=self.last_step)
         outdated = [old for old in self._unfinished if status == "checkpoint" or old.status == status]
         self._unfinished = [record, *(old for old in self._unfinished if old not in outdated)]
         for old in outdated:
@@ -259,17 +320,26 @@ class Attempt:
                 f"runs read {name} from the study's folder before they write their own; is it left over?"
             )
         rival = self._store.result(run_id) if status == "done" else None
-        if rival and rival.status == "done" and rival.reads != reads:
-            run_id = digest([run_id, reads])  # Another driver's, from other code. Readers take only one.
+        if (
+            rival
+            and rival.status == "done"
+            and (rival.reads, rival.read) != (reads, list(task.stage.read or ()))
+        ):
+            # Another driver's, from other code or read in another way. Readers take only one.
+            run_id = digest([run_id, reads, task.stage.read])
         versions = self._versions | workspace.versions()
         if task.stage.kind == "train" and not task.stage.resources:
             versions[THREADS] = str(self._assignment.threads)
+        if task.stage.read:
+            fields |= {"read": list(task.stage.read), "read_names": self._names_from_patterns()}
+        scrub(workspace.output, self._settings)
         record = Record(
             run_id=run_id,
             status=status,
             recipe=task.recipe,
             reads=reads,
             versions=versions,
+            torch_seed=self.torch_seed,
             written=saved.written if saved else {},
             **fields,
             **self._whereabouts(),
@@ -277,11 +347,15 @@ class Attempt:
         files = saved.files if saved else None
         return records.write_record(self._store.disk, record, self.points, files, workspace.output)
 
+    def _names_from_patterns(self) -> list[str]:
+        returned = self._ending[0] if self._ending else None
+        return [name for name in self._logbook.from_patterns() if name not in (returned or ())]
+
     def _whereabouts(self) -> dict[str, Any]:
         seconds = self._seconds or time.monotonic() - self._started
-        times = sorted(self._times.copy().items())
+        times = self._logbook.clock()
         clock = times[: -1 : len(times) // CLOCK_SAMPLES + 1] + times[-1:]
-        command = [without_secrets(word, self.task.stage.config) for word in self.command]
+        command = [self._hide(word) for word in self.command]
         return {"seconds": seconds, "device": self.hardware, "node": platform.node()} | {
             "clock": clock,
             "command": command,

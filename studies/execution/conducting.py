@@ -4,25 +4,29 @@ import contextlib
 import json
 import os
 import signal
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from studies.execution.assignment import Assignment, Outcome
 from studies.execution.attempt import Attempt
+from studies.execution.checkpoint_files import CheckpointFiles
+from studies.execution.crashes import describe_end
+from studies.execution.following import Follower
 from studies.execution.parents import Parent
 from studies.execution.process import Process
-from studies.plan.placeholders import fill_placeholders
+from studies.plan.placeholders import fill_placeholders, passed_settings
+from studies.process.hooks._ablata_libraries import ARGS, CALLS
 from studies.process.hooks.sitecustomize import NOTES
-from studies.process.launch import Call, Launch
+from studies.process.launch import SHOW_STACKS, Call, Launch
 from studies.process.preloading import Import
 from studies.process.run import Interruption
-from studies.process.values import Values, as_numbers
+from studies.process.values import Values
 
-LAST_LINES = 20
 EXIT_SECONDS = 30.0
 """For what a function leaves running once it has returned, such as an upload."""
-CAUSES = {signal.SIGKILL: ", as when memory runs out", signal.SIGSEGV: ", a segmentation fault"}
+STACK_SECONDS = 0.2
 
 
 class Conductor:
@@ -33,35 +37,61 @@ class Conductor:
         self._assignment, self._attempts = assignment, {attempt.task.run_id: attempt for attempt in attempts}
         self._first, self._workspace = attempts[0], attempts[0].workspace
         self._stage = self._first.task.stage
-        self._printed: Values = {}
+        self._follower: Follower | None = None
+        self._checkpoint_files: CheckpointFiles | None = None
+        self._began = time.monotonic()
+        self._has_timed_out = self._is_ending = False
         observer = self._workspace.observer
         observer.libraries.update(parent.libraries)
-        self._process = Process(
-            parent, observer, self._workspace.output, reads_lines=bool(self._stage.command)
-        )
+        self._process = Process(parent, observer, self._workspace.output, assignment.is_in_foreground)
         self._workspace.folder = self._process.folder
 
     def conduct(self) -> None:
         """Afterwards each attempt has ended, unless the process must start again."""
+        first, stage = self._first, self._stage
         with contextlib.closing(self._process):
             for attempt in self._attempts.values():
                 attempt.resume()
-            launch = self._launch()
-            status = self._process.run(launch, self._on_message, self._on_line)
+            if stage.read is not None:
+                self._follower = Follower(first, self._checkpoint_as_printed)
+            if stage.checkpoints:
+                self._checkpoint_files = CheckpointFiles(
+                    stage.checkpoints, [Path(self._process.folder.path), first.dir]
+                )
+            status = self._process.run(self._launch(), self)
+        if self._follower:
+            self._follower.finish()
+        if self._checkpoint_files and not status and not self._checkpoint_files.marks():
+            first.warn(f"checkpoints: a run has ended with no file like {', '.join(stage.checkpoints)}")
         self._workspace.has_ended = True
         for attempt in (attempt for attempt in self._attempts.values() if not attempt.has_ended):
-            if status == -signal.SIGTERM and not attempt.is_interrupted:
-                # As from a node that is being taken away.
-                attempt.outcome = Outcome(attempt.task.run_id, lost="its process was told to end")
-            elif launch.command and not status:
-                attempt.end({name: value for _, name, value in attempt.points} | self._printed, None)
-            else:
-                attempt.end(None, _crash(launch, status, self._workspace.last_output()))
+            self._end(attempt, status)
+
+    def _end(self, attempt: Attempt, status: int) -> None:
+        """Where no function has told how it ended."""
+        if (
+            attempt.is_past_stop
+            or attempt.is_interrupted
+            or (attempt.command and not status and not self._has_timed_out)
+        ):
+            attempt.end(None, None)
+        elif status == -signal.SIGTERM and not self._has_timed_out:
+            # As from a node that is being taken away.
+            attempt.outcome = Outcome(attempt.task.run_id, lost="its process was told to end")
+        else:
+            program = attempt.command[0] if attempt.command else "its process"
+            error = describe_end(program, status, self._workspace.last_output())
+            attempt.end(None, self._timed_out(error) if self._has_timed_out else error)
+
+    def _timed_out(self, error: str) -> str:
+        _, _, details = error.partition("\n")
+        return f"it ran for longer than its `timeout` of {self._stage.timeout:g} s\n{details}"
 
     def _launch(self) -> Launch:
         first, stage, folder, size = self._first, self._stage, self._workspace.folder, self._assignment.size
-        variables = {"ABLATA_SEED": str(first.task.seed), "ABLATA_DIR": str(first.dir), "PWD": folder.path}
         places = {"seed": first.task.seed, "dir": str(first.dir), "upstream": first.upstream or ""}
+        if first.task.fold is not None:
+            places["fold"] = first.task.fold
         command = first.command = fill_placeholders(stage.command, _config(first), places)
         if "-c" in command:
             self._workspace.observer.scan(os.fsencode(" ".join(command)))
@@ -69,14 +99,13 @@ class Conductor:
         if script:
             depth = stage.function.partition(":")[0].count(".")
             roots = [str(Path(script).parents[depth]), str(Path(script).parent), folder.path]
+        elif stage.pickled:
+            roots = [folder.path]
         else:
             roots = [self._workspace.project.bundle or ""]
         return Launch(
             folder=folder.path,
-            variables=self._assignment.variables
-            | variables
-            | {NOTES: str(self._workspace.notes)}
-            | folder.variables,
+            variables=self._assignment.variables | self._variables() | folder.variables,
             command=command,
             calls=[] if command else [_call(attempt) for attempt in self._attempts.values()],
             roots=list(dict.fromkeys(roots)),
@@ -85,11 +114,30 @@ class Conductor:
             threads=self._assignment.threads,
             cpus=size.cpus,
             gpus=size.gpus,
+            has_resources=stage.resources is not None,
         )
 
-    def _on_message(self, kind: str, *arguments: Any) -> Any:
+    def _variables(self) -> dict[str, str]:
+        task, workspace = self._first.task, self._workspace
+        variables = {
+            "ABLATA_SEED": str(task.seed),
+            "ABLATA_DIR": str(self._first.dir),
+            "PWD": workspace.folder.path,
+        }
+        variables |= {NOTES: str(workspace.notes), CALLS: str(workspace.calls)}
+        if task.fold is not None:
+            variables["ABLATA_FOLD"] = str(task.fold)
+        if passed := passed_settings(task.stage.command, task.stage.config):
+            variables[ARGS] = json.dumps(passed)
+        if not self._assignment.is_in_foreground and os.environ.get("PYTHONBREAKPOINT") != "0":
+            variables["PYTHONBREAKPOINT"] = "_ablata_libraries.refuse_breakpoint"
+        return variables
+
+    def on_message(self, kind: str, *arguments: Any) -> Any:
         if kind == "run":
             run_id, request, *rest = arguments
+            if request == "checkpoint":
+                self._catch_up()
             try:
                 return True, getattr(self._attempts[run_id], request)(*rest)
             except Interruption:
@@ -97,7 +145,7 @@ class Conductor:
         if kind == "ended":
             self._on_end(*arguments)
         elif kind == "imported":
-            (self.imports,) = arguments
+            self.imports, self._first.torch_seed = arguments
         elif kind == "start_cold":
             self.must_start_cold = True
         return None
@@ -107,7 +155,11 @@ class Conductor:
     ) -> None:
         attempt = self._attempts[run_id]
         attempt.hardware, self.gpu_share = gpu or attempt.hardware, share
-        attempt.end(values, error)
+        self._catch_up()
+        if self._has_timed_out:
+            values, error = None, self._timed_out(error or "")
+        # Our own signal may be what it has raised on.
+        attempt.end(values, None if attempt.is_past_stop and self._is_ending else error)
         if len(self._attempts) > 1 and error and error.startswith("OutOfMemoryError"):
             attempt.outcome = Outcome(run_id, needs_room=True)
         if all(other.has_ended for other in self._attempts.values()):
@@ -116,35 +168,77 @@ class Conductor:
             with contextlib.suppress(OSError):
                 attempt.store()
 
-    def _on_line(self, line: bytes) -> None:
-        """A line with a `step` is a point of each curve, and the last value of each name is the result."""
-        attempt = self._first
-        if attempt.is_interrupted or not line.lstrip().startswith(b"{"):
-            return
-        try:
-            values = json.loads(line)
-            step, checkpoint = values.pop("step", None), values.pop("checkpoint", False)
-        except ValueError:
-            return
-        numbers = as_numbers(values)
-        try:
-            if step is not None and (whole := _as_step(step)) is not None:
-                attempt.log(whole, {**numbers})
-            elif step is not None:
-                attempt.warn(f"the step {step!r:.40} isn't a number of 64 bits, so its point is left out")
-            self._printed |= numbers
-            if checkpoint:
-                self._checkpoint_held_still()
-        except Interruption:
-            self._process.terminate()
+    def on_output(self, data: bytes) -> None:
+        if self._follower:
+            self._follower.read_output(data)
+            self._end_if_due()
 
-    def _checkpoint_held_still(self) -> None:
-        """So that its files don't change while they are copied."""
-        self._process.signal(signal.SIGSTOP)
+    def on_tick(self) -> None:
+        timeout = self._stage.timeout
+        if timeout and time.monotonic() - self._began > timeout and not self._is_over:
+            self._has_timed_out = True
+            self._process.signal(SHOW_STACKS)
+            time.sleep(STACK_SECONDS)
+            self._terminate()
+        if self._follower:
+            self._follower.read_files()
+        if self._checkpoint_files and not self._is_over:
+            self._save_checkpoint_files(self._checkpoint_files)
+        self._end_if_due()
+
+    @property
+    def _is_over(self) -> bool:
+        has_ended = all(attempt.has_ended for attempt in self._attempts.values())
+        return self._is_ending or has_ended or self._process.status is not None
+
+    def _terminate(self) -> None:
+        self._is_ending = True
+        self._process.terminate()
+
+    def _catch_up(self) -> None:
+        """With all that it has printed and logged by now."""
+        self._process.read_output(self)
+        if self._follower:
+            self._follower.read_files()
+
+    def _end_if_due(self) -> None:
+        """For a run that logs on, and can't be answered as a call of `run.log` can."""
+        first = self._first
+        if self._is_over:
+            return
+        if first.is_past_stop:
+            self._terminate()
+        elif first.must_be_interrupted and not self._checkpoint_files:
+            first.is_interrupted = True
+            self._terminate()
+
+    def _checkpoint_as_printed(self) -> None:
+        """It is held still, so that its files don't change while they are copied."""
+        if not self._is_ending:
+            with self._process.held_still():
+                self._checkpoint()
+
+    def _checkpoint(self) -> None:
         try:
             self._first.checkpoint()
-        finally:
-            self._process.signal(signal.SIGCONT)
+        except Interruption:
+            self._terminate()
+
+    def _save_checkpoint_files(self, files: CheckpointFiles) -> None:
+        first = self._first
+        must_end = first.stop_requested or first.must_be_interrupted
+        if not must_end and not first.checkpoint_is_due:
+            return
+        files.look()
+        if files.are_new and files.are_quiet:
+            with self._process.held_still():
+                if files.are_whole(self._process.pid):
+                    self._catch_up()
+                    files.note_saved()
+                    self._checkpoint()
+        elif must_end and not files.are_new:
+            first.is_interrupted = True
+            self._terminate()
 
 
 def _config(attempt: Attempt) -> dict[str, Any]:
@@ -158,27 +252,11 @@ def _call(attempt: Attempt) -> Call:
         config=_config(attempt),
         run_id=attempt.task.run_id,
         seed=attempt.task.seed,
-        fold=None,
+        fold=attempt.task.fold,
         dir=str(attempt.dir),
         inputs=attempt.inputs,
         upstream=attempt.upstream,
-        last_step=max((step for step, _, _ in attempt.points), default=0),
+        last_step=attempt.last_step,
+        trial=attempt.task.stage.trial.number if attempt.task.stage.trial else 0,
+        pickled=attempt.task.stage.pickled,
     )
-
-
-def _as_step(value: Any) -> int | None:
-    with contextlib.suppress(TypeError, ValueError, OverflowError):
-        return step if -(2**63) <= (step := int(value)) < 2**63 else None
-    return None
-
-
-def _crash(launch: Launch, status: int, output: str) -> str:
-    name = launch.command[0] if launch.command else "its process"
-    if status >= 0:
-        cause = f"{name} ended with status {status}"
-    else:
-        known = -status in signal.Signals._value2member_map_
-        cause = f"{name} was killed by {signal.Signals(-status).name if known else f'signal {-status}'}"
-        cause += CAUSES.get(signal.Signals(-status), "") if known else ""
-    lines = output.strip().splitlines()[-LAST_LINES:]
-    return "\n".join([": ".join([cause, *lines[-1:]]) if status > 0 else cause, *lines])

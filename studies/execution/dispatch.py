@@ -57,6 +57,8 @@ class Dispatcher:
         """Each with the cause, and when to look for its heartbeat next."""
         self._stop_by: float | None = None
         self._stop_said = False
+        self.is_draining = False
+        """No more runs start, and those under way go on to their end."""
         self._later: Counter[Resources] = Counter()
         self._counted = 0.0
         self._warned: set[str] = set()
@@ -83,6 +85,8 @@ class Dispatcher:
     def finished(self) -> bool:
         if self._stop_by is not None:
             return not self.assignments or time.monotonic() >= self._stop_by
+        if self.is_draining:
+            return not self.assignments
         return not self._schedule.open and all(search.exhausted for search in self._searches)
 
     def tick(self, nodes: Sequence[Resources]) -> None:
@@ -94,7 +98,7 @@ class Dispatcher:
             action()
 
     def demand(self) -> Mapping[Resources, Demand]:
-        if self.stopping:
+        if self.stopping or self.is_draining:
             return {}
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
             self._later = Counter(self._size(self._plan.tasks[run_id]) for run_id in self._schedule.waiting)
@@ -114,7 +118,7 @@ class Dispatcher:
         return self._ready
 
     def take(self, size: Resources, free_workers: int) -> Assignment | None:
-        if self.stopping:
+        if self.stopping or self.is_draining:
             return None
         self._fill(size)
         ready = self._sorted_ready()[size]

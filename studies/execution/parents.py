@@ -23,6 +23,11 @@ START = (
     "import sys; sys.path[:0] = sys.argv[1:2]; import studies; del sys.path[: 2 - sys.flags.safe_path]\n"
     "from studies.process.parent import serve; serve(int(sys.argv[2]), sys.argv[3])"
 )
+DEFAULT_VARIABLES = {
+    "HYDRA_FULL_ERROR": "1",
+    "WANDB_ERROR_REPORTING": "false",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+}
 EXPECTED = ("lightning", "pytorch_lightning", "torch")
 """Lightning sets a variable and then imports PyTorch."""
 MAX_COLD_RESTARTS = 2
@@ -79,7 +84,8 @@ def _environment(threads: int, folder: Path) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name != NOTES}
     import_path = [*hooks.__path__, *filter(None, [os.environ.get("PYTHONPATH")])]
     return (
-        environment
+        DEFAULT_VARIABLES
+        | environment
         | dict.fromkeys(THREAD_VARIABLES, str(threads))
         # The worker's own environment comes first, so that `python` and `torchrun` have the study's packages.
         | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])}

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from statistics import fmean
 from typing import TextIO
 
 from studies.execution.dispatch import Dispatcher
+from studies.execution.silences import Silences
 from studies.plan.schedule import Schedule
 from studies.store.running import Heartbeat, read_running
 
@@ -17,11 +19,28 @@ LOG_SECONDS = 5.0
 """In a log the lines come further apart as the study goes on, up to a minute."""
 CLEAR_LINE = "\r\x1b[2K"
 BAR_WIDTH = 16
+LATE_SECONDS = 5.0
+MIN_LEFT = 1.0
 
 
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def _time_left(seconds: float | None) -> str:
+    if seconds is None:
+        return "estimating time left"
+    return f"about {duration(seconds)} left" if seconds else "taking longer than the others did"
+
+
+def notebook_line(stream: TextIO) -> Callable[[str], None] | None:
+    """Redraws one line of a cell's output. None outside a notebook."""
+    if not type(stream).__module__.startswith("ipykernel"):
+        return None
+    display = sys.modules["IPython.display"]
+    handle = display.display(display.Pretty(""), display_id=True)
+    return lambda line: handle.update(display.Pretty(line))
 
 
 class Progress:
@@ -32,25 +51,32 @@ class Progress:
         self._still_to_add = still_to_add
         self._started = self._shown = time.monotonic()
         self._most_at_once = 1
+        self._silences = Silences(schedule)
+        self._in_notebook = notebook_line(stream)
 
     def update(self) -> None:
         now, on_terminal = time.monotonic(), self._stream.isatty()
         self._most_at_once = max(
             self._most_at_once, sum(len(work.tasks) for work in self._dispatcher.assignments)
         )
-        interval = TERMINAL_SECONDS if on_terminal else min(60, max(LOG_SECONDS, (now - self._started) / 10))
+        is_redrawn = on_terminal or self._in_notebook is not None
+        interval = TERMINAL_SECONDS if is_redrawn else min(60, max(LOG_SECONDS, (now - self._started) / 10))
         if now - self._shown < interval:
             return
         self._shown = now
         line = self.line(now - self._started)
-        if on_terminal:
+        if self._in_notebook:
+            self._in_notebook(line)
+        elif on_terminal:
             width = os.get_terminal_size(self._stream.fileno()).columns or 80
             print(CLEAR_LINE + line[: width - 1], end="", file=self._stream, flush=True)
         else:
             print(line, file=self._stream, flush=True)
 
     def close(self) -> None:
-        if self._stream.isatty():
+        if self._in_notebook:
+            self._in_notebook("")
+        elif self._stream.isatty():
             print(CLEAR_LINE, end="", file=self._stream, flush=True)
 
     def line(self, elapsed: float) -> str:
@@ -69,20 +95,22 @@ class Progress:
             if running
             else "starting"
         )
-        left = self._seconds_left()
+        beats = self._heartbeats()
+        self._silences.update(beats)
+        left = self._seconds_left(beats)
         filled = round(BAR_WIDTH * (elapsed / (elapsed + left) if left is not None else 0))
         parts = [
             f"[{'#' * filled:-<{BAR_WIDTH}}] {done}/{total} runs",
             f"{failed} failed" if failed else "",
             state,
             f"{duration(elapsed)} gone",
-            "estimating time left" if left is None else f"about {duration(left)} left",
+            _time_left(left),
         ]
         return ", ".join(filter(None, parts))
 
-    def _seconds_left(self) -> float | None:
+    def _seconds_left(self, beats: dict[str, Heartbeat]) -> float | None:
         """A stage that hasn't run yet is taken to last as long as the others."""
-        plan, beats = self._schedule.plan, self._heartbeats()
+        plan = self._schedule.plan
         seen = defaultdict(list)
         for run_id in self._schedule.computed:
             if result := plan.done(run_id):
@@ -101,7 +129,8 @@ class Progress:
             if plan.tasks[run_id].stage.kind == "train"
         ]
         work = sum(max(seconds, 0) for seconds in remaining) + self._still_to_add() * usual
-        return max([work / self._most_at_once, *remaining])
+        is_late = bool(remaining) and max(remaining) < -LATE_SECONDS and not work
+        return 0.0 if is_late else max([work / self._most_at_once, *remaining, MIN_LEFT])
 
     def _heartbeats(self) -> dict[str, Heartbeat]:
         with contextlib.suppress(OSError):

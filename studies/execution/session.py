@@ -5,17 +5,18 @@ import logging
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cluster.connection import Cluster, connection
 from cluster.jobs import STARTED
-from cluster.work import ClusterError
+from cluster.work import ClusterError, Resources
 from core.errors import InputError
 from studies.execution.rounds import Rounds
 from studies.execution.summary import Summary
+from studies.execution.unreported import Unreported
 from studies.plan.explaining import briefly, explain
 from studies.plan.plan import Plan, Policy
 from studies.plan.publishing import Publisher
@@ -30,6 +31,7 @@ from studies.store.running import forget_ended
 from studies.store.store import Store
 
 if TYPE_CHECKING:
+    from studies.execution.dispatch import Dispatcher
     from studies.shipping.bundle import Delivery
 
 log = logging.getLogger(__name__)
@@ -50,6 +52,8 @@ class Session:
         self._published = 0.0
         self._claims = contextlib.ExitStack()
         self._sign = ""
+        self._stopped: set[str] = set()
+        """The runs that were under way when the study was stopped."""
         self._plan(Policy(accept_stale))
         if not study.spec.packages:
             self._plan_for(installed)
@@ -89,6 +93,10 @@ class Session:
                 self._claim()
                 for marker in self.plan.index.damaged:
                     store.disk.delete(marker)
+                if self._recompute and Unreported(self.schedule).forget():
+                    self._plan(self.plan.policy)
+                    self._claim()
+                Unreported(self.schedule).check()
                 busy = self.has_work or (self._recompute and bool(address or self._study.spec.packages))
                 if not busy:
                     self.check_versions()
@@ -97,11 +105,12 @@ class Session:
                 finally:
                     if not busy or self._published:
                         self._tidy_up()
+                Unreported(self.schedule).check()
         except ClusterError as error:
             raise InputError(str(error)) from error
         except OSError as error:
             raise InputError(f"can't use the store {store.uri}: {error}") from error
-        return Summary.of(self.schedule, interrupted)
+        return Summary.of(self.schedule, interrupted, self._stopped)
 
     def _claim(self) -> None:
         plan = self.plan
@@ -120,11 +129,9 @@ class Session:
 
         with quiet_console(self._store) as console, self._cluster(address) as (cluster, delivery):
             from cluster.driver import drive
-            from studies.execution.dispatch import Dispatcher
             from studies.execution.progress import Progress
 
-            sign = None if address is None else self._sign
-            dispatcher = Dispatcher(self.schedule, cluster.possible_nodes(), delivery, self.searches, sign)
+            dispatcher = self.dispatcher(cluster.possible_nodes(), delivery, is_remote=address is not None)
             self._say_what_is_stale()
             self.publish()
             if address is not None:
@@ -136,14 +143,30 @@ class Session:
                 console,
             )
             dispatcher.on_tick += [progress.update, self._publish_now_and_then]
+
+            def stop() -> None:
+                self._stopped |= {task.run_id for work in list(dispatcher.assignments) for task in work.tasks}
+                dispatcher.stop()
+
             try:
-                with on_signals(dispatcher.stop):
+                with on_signals(stop):
                     if self.has_work:
                         drive(dispatcher, cluster.spare_requests)
             finally:
                 progress.close()
                 dispatcher.close()
         return dispatcher.stopping
+
+    def dispatcher(
+        self, nodes: Sequence[Resources], delivery: "Delivery", is_remote: bool = False
+    ) -> "Dispatcher":
+        from studies.execution.dispatch import Dispatcher
+
+        dispatcher = Dispatcher(
+            self.schedule, nodes, delivery, self.searches, self._sign if is_remote else None
+        )
+        Unreported(self.schedule).watch(dispatcher)
+        return dispatcher
 
     @contextlib.contextmanager
     def delivering(self, as_archive: bool = False) -> Iterator[tuple["Delivery", Path | None]]:

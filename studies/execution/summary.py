@@ -1,5 +1,6 @@
 """What came of one `run`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from studies.plan.schedule import Schedule
@@ -20,9 +21,11 @@ class Summary:
     diverged: int = 0
     pruned: int = 0
     """By their own code."""
+    unsaved: int = 0
+    """Runs that were stopped with no checkpoint."""
 
     @classmethod
-    def of(cls, schedule: Schedule, interrupted: bool) -> "Summary":
+    def of(cls, schedule: Schedule, interrupted: bool, stopped: Collection[str] = ()) -> "Summary":
         plan = schedule.plan
         trained = {run.run_id for runs in plan.runs.values() for run in runs if run.kind == "train"}
         computed = len(trained & schedule.computed)
@@ -35,6 +38,7 @@ class Summary:
                 if not error.startswith((DIVERGED, PRUNED))
             },
             interrupted=interrupted,
+            unsaved=sum(not plan.done(key) and not plan.store.unfinished(key) for key in stopped),
             diverged=sum(error.startswith(DIVERGED) for error in schedule.failed.values()),
             pruned=sum(error.startswith(PRUNED) for error in schedule.failed.values()),
         )
@@ -54,6 +58,9 @@ class Summary:
         for word, count in (("diverged", self.diverged), ("pruned", self.pruned)):
             counts += f", {count} {word}" if count else ""
         counts += f", {len(self.failed)} failed (`ablata status` lists them)." if self.failed else "."
-        return "\n".join(
-            [*lines, counts + (" Stopped; the same command goes on from here." if self.interrupted else "")]
-        )
+        if self.interrupted:
+            counts += " Stopped; the same command goes on from here."
+        if self.unsaved:
+            counts += f" Runs with no checkpoint start over: {self.unsaved}."
+            counts += " If your script resumes from files of its own, name them under `checkpoints`."
+        return "\n".join([*lines, counts])

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from studies.logs.output import last_lines
 from studies.reads.contents import Contents, Reads
 from studies.reads.digests import Hasher
 from studies.reads.libraries import versions_of
@@ -17,8 +18,6 @@ from studies.sandbox.folder import Folder
 from studies.sandbox.observer import Observer
 from studies.store.reads import encode_reads, write_reads
 from studies.store.store import Store
-
-LAST_BYTES = 1 << 13
 
 _hasher = functools.cache(Hasher)
 
@@ -38,8 +37,10 @@ class Workspace:
         self._scratch = tempfile.TemporaryDirectory(prefix="run-", dir=scratch_in, ignore_cleanup_errors=True)
         scratch = Path(self._scratch.name)
         self.output, self.notes = scratch / "output.log", scratch / "notes"
-        self.notes.touch()
-        self.output.touch()
+        self.calls = scratch / "calls"
+        """What the run has logged to W&B and MLflow."""
+        for file in (self.output, self.notes, self.calls):
+            file.touch()
         self.observer = Observer(Contents(project, _hasher()), str(scratch / "root"))
         self.has_ended = False
         """The process has, so nothing more is read."""
@@ -53,17 +54,19 @@ class Workspace:
         places[place] = str(folder)
         return place
 
-    def restore(self, saved: Path, written: Mapping[str, str]) -> None:
-        """Move a checkpoint's files from the working folder back there."""
+    def restore(self, saved: Path, written: Mapping[str, str]) -> list[Path]:
+        """Move a checkpoint's files from the working folder back there. Gives where all its files now are."""
+        moved = []
         for name, relative in written.items():
             place = os.path.normpath(f"{self.folder.path}/{relative}")
             if self.observer.is_inside(place):
                 self.folder.restore(place)
                 self.observer.change(place)
-                shutil.move(saved / name, place)
+                moved.append(Path(shutil.move(saved / name, place)))
                 for emptied in Path(name).parents[:-1]:
                     with suppress(OSError):
                         (saved / emptied).rmdir()
+        return [*moved, *saved.rglob("*")]
 
     def reads(self) -> Reads:
         reads = self._reads if self._reads is not None else self.folder.reads(self.notes)
@@ -81,9 +84,7 @@ class Workspace:
         return reads_id
 
     def last_output(self) -> str:
-        with self.output.open("rb") as stream:
-            stream.seek(max(0, self.output.stat().st_size - LAST_BYTES))
-            return stream.read().decode(errors="replace")
+        return last_lines(self.output)
 
     def versions(self) -> dict[str, str]:
         return versions_of(self.observer.libraries)

@@ -21,6 +21,7 @@ from studies.plan.candidates import Candidates
 from studies.plan.data import DataFile, files_in, hash_data
 from studies.plan.guessing import likely_inputs
 from studies.plan.reading import selection
+from studies.plan.rereading import is_outdated, read_again
 from studies.plan.stages import Stages, package_of
 from studies.plan.staleness import Staleness
 from studies.plan.unread import check_read
@@ -31,6 +32,7 @@ from studies.reads.project import Project
 from studies.spec import keys
 from studies.spec.loading import Study
 from studies.spec.secrets import hidden
+from studies.store.files import DamagedFileError
 from studies.store.index import Index
 from studies.store.manifest import Arm, Manifest
 from studies.store.records import Record
@@ -216,10 +218,13 @@ class Plan:
             for record in [record for record in own if record in usable and record not in holding][:1]:
                 self.staleness.accept(record.run_id, record.reads, lambda: self.likely_reads(stage))
                 holding.insert(0, record)
+        decisive = self.study.spec.decisive
+        holding.sort(key=lambda record: (not record.has_ended, is_outdated(record, stage, decisive)))
         for record in holding:
             self.versions.notice(record)
         for record in holding:
             if self.staleness.admit(self.standing(record).values()) is None:
+                record = self.as_read_now(record, stage, exact)
                 self.versions.add(record)
                 if changes := [c for own_id in self.standing(record) for c in self.staleness.changes(own_id)]:
                     self.accepted_stale[record.run_id] = changes[0]
@@ -228,6 +233,27 @@ class Plan:
         if own:
             self.stale[run_id] = own[0]
         return run_id
+
+    def as_read_now(self, record: Record, stage: Stage, exact: str) -> Record:
+        """Itself, or a copy with the metrics that this study reads from it."""
+        decisive = self.study.spec.decisive
+        if not is_outdated(record, stage, decisive):
+            return record
+        run_id = digest([record.run_id, stage.read, stage.must_report, decisive])
+        try:
+            copies = [
+                read_again(self.store, one, stage, decisive, run_id, exact)
+                for one in ([record] if record.has_ended else self.store.unfinished(record.run_id)[::-1])
+            ]
+        except (OSError, DamagedFileError) as error:
+            raise InputError(f"stored output can't be read again: {error}") from error
+        copy = self.candidates.records[run_id] = copies[-1]
+        if copy.has_ended:
+            self.index.results[run_id] = copy
+        for own, other in self.standing(record).items():
+            if own != other:
+                self.staleness.add_stand_in(run_id, own, other)
+        return copy
 
     def standing(self, record: Record) -> dict[str, str]:
         return self.staleness.standing(record.run_id, record.reads)

@@ -76,6 +76,8 @@ class Schedule:
         if record is not None and record.run_id != run_id:
             record = self._rival_that_serves(run_id) or record
         if record is not None and (record.status != "failed" or record.is_final):
+            task = plan.tasks[run_id]
+            record = plan.as_read_now(record, task.stage, task.recipe)  # It may be another study's.
             plan.candidates.records[record.run_id] = record
             # Either way the result stays in the store, where a later plan may find that it serves.
             if change := plan.staleness.admit(record.reads or ()):

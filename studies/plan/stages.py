@@ -19,6 +19,10 @@ from studies.workloads import is_registered, registered
 class Stages:
     def __init__(self, spec: StudySpec, project: Project) -> None:
         self.name, self._resources = workload_name(spec), spec.resources
+        self._timeout = spec.timeout
+        for key in ("read", "checkpoints", "stop") if is_registered(spec.workload) else ():
+            if getattr(spec, key):
+                raise InputError(f"`{key}` is for your own code, and {self.name} has no use for it")
         self.workload = (
             registered(self.name) if is_registered(spec.workload) else user_workload(spec, project)
         )
@@ -38,6 +42,7 @@ class Stages:
             replace(
                 stage,
                 shown_as=stage.shown_as or stage.name,
+                timeout=self._timeout if stage.kind == "train" else None,
                 resources=stage.resources or (self._resources if stage.kind == "train" else None),
             )
             for stage in self.workload.stages(self._settings(config))
@@ -46,7 +51,7 @@ class Stages:
 
 def package_of(stage: Stage) -> dict[str, str]:
     """The installed package that holds a stage's function, by its anchor. Empty for any other stage."""
-    return {} if stage.script or stage.command else _package_of(stage.function.partition(":")[0])
+    return {} if stage.is_users else _package_of(stage.function.partition(":")[0])
 
 
 @functools.cache

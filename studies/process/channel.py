@@ -8,6 +8,7 @@ from typing import Any
 
 HEADER = struct.Struct("Q")
 MAX_DESCRIPTORS = 4
+MAX_CHUNK = 1 << 20
 
 
 class Channel:
@@ -32,10 +33,10 @@ class Channel:
         except ConnectionResetError:
             raise EOFError from None
 
-    def _read(self, size: int) -> bytes:
-        data = b""
+    def _read(self, size: int) -> bytearray:
+        data = bytearray()
         while len(data) < size:
-            if not (chunk := self.socket.recv(size - len(data))):
+            if not (chunk := self.socket.recv(min(size - len(data), MAX_CHUNK))):
                 raise EOFError
             data += chunk
         return data

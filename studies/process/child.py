@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import faulthandler
 import gc
 import io
 import os
@@ -17,7 +18,7 @@ from typing import Any, NoReturn
 from studies.process import commands, functions, seccomp
 from studies.process.channel import Channel
 from studies.process.hooks.sitecustomize import AUDIT
-from studies.process.launch import Launch
+from studies.process.launch import SHOW_STACKS, Launch
 from studies.process.preloading import ImportLog, Preloaded, module_file
 from studies.process.run import Worker
 
@@ -25,7 +26,7 @@ _libc = ctypes.CDLL(None)
 
 
 def main(descriptors: list[int], preloaded: Preloaded) -> NoReturn:
-    """`descriptors` are the channel to the worker, standard output and standard error."""
+    """`descriptors` are the channel to the worker, the pipe for both streams, and perhaps a terminal."""
     status, pid, inherited = 1, os.getpid(), set(sys.modules)
     try:
         channel, launch = _set_up(descriptors)
@@ -48,7 +49,8 @@ def main(descriptors: list[int], preloaded: Preloaded) -> NoReturn:
             functions.run(launch, worker)
             status = 0
         if os.getpid() == pid:
-            worker.tell("imported", log.imports())
+            generator = getattr(sys.modules.get("torch"), "default_generator", None)
+            worker.tell("imported", log.imports(), generator and generator.initial_seed())
         _finalize(inherited)
     except BaseException:
         traceback.print_exc()
@@ -59,10 +61,12 @@ def main(descriptors: list[int], preloaded: Preloaded) -> NoReturn:
 def _set_up(descriptors: list[int]) -> tuple[Channel, Launch]:
     os.setsid()
     signal.signal(signal.SIGIO, signal.SIG_DFL)
-    end, *streams = descriptors
-    for number, descriptor in enumerate(streams, 1):
+    end, streams, *terminal = descriptors
+    for descriptor, number in [(streams, 1), (streams, 2), *((keys, 0) for keys in terminal)]:
         os.dup2(descriptor, number)
+    for descriptor in (streams, *terminal):
         os.close(descriptor)
+    faulthandler.register(SHOW_STACKS)
     os.set_inheritable(end, False)
     channel = Channel(socket.socket(fileno=end))
     listeners = seccomp.install(channel.receive())

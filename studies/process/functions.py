@@ -1,27 +1,24 @@
-"""Calls a stage's function: ours, with two arguments, or one written for Ray Tune, with one."""
+"""Calls a stage's function: ours, an Optuna objective, or one written for Ray Tune."""
 
 import functools
 import importlib
-import importlib.util
 import inspect
 import os
+import pickle
 import random
 import sys
 import traceback
 from collections.abc import Callable, Generator, Mapping, Sequence
-from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from studies.process.commands import own_frames
 from studies.process.launch import Call, Launch
 from studies.process.run import Interruption, Run, Worker
-from studies.process.values import as_numbers, as_values
+from studies.process.tune import call_trainable
+from studies.process.values import as_values
 
 AT_START_UP = frozenset(sys.builtin_module_names) | {"__main__", "os", "site", "sitecustomize", "encodings"}
 """Modules that no file of the user's can hide in a cold `python` either."""
-TUNE_SESSION = Path(__file__).parents[2] / "cluster/tune_session.py"
 SEEDERS = {"numpy.random": "seed", "torch": "manual_seed"}
 MAX_ERROR_LENGTH = 20_000
 
@@ -39,9 +36,9 @@ def run(launch: Launch, worker: Worker) -> None:
 
 
 def _alone(starts: Sequence[Callable[[], Generator]], runs: Sequence[Run]) -> list[tuple[int, Any]]:
-    seed = runs[0].seed
+    seed, after_import = runs[0].seed, sys.modules["_ablata_libraries"].after_import
     for module, function in SEEDERS.items():
-        _after_import(module, lambda library, name=function: getattr(library, name)(seed))  # type: ignore[misc]
+        after_import(module, lambda library, name=function: getattr(library, name)(seed))
     random.seed(seed)
     steps = starts[0]()
     try:
@@ -55,33 +52,17 @@ def _alone(starts: Sequence[Callable[[], Generator]], runs: Sequence[Run]) -> li
 
 def _steps(launch: Launch, call: Call, run: Run) -> Generator[None, None, Any]:
     """The call as a generator, whether or not the function is one."""
-    step = call.last_step
-
-    def report(metrics: Mapping[str, Any], with_checkpoint: bool = False) -> None:
-        """Reports count as steps from 1, like Tune's `training_iteration`."""
-        nonlocal step
-        step += 1
-        run.log(step, **as_numbers(metrics))
-        if with_checkpoint:
-            run.checkpoint()
-
-    function = _resolve(call.function)
+    function = pickle.loads(call.pickled) if call.pickled else _resolve(call.function)
     if not launch.pack:
         _seed_again(call.seed)
-    if _takes_a_run(function):
+    if not inspect.isclass(function) and _takes_a_run(function):
         returned = function(call.config, run)
         return (yield from returned) if inspect.isgenerator(returned) else returned
-    _after_import(
-        "ray.tune", lambda _: _tune_session()(call.run_id, run.dir, launch.cpus, launch.gpus, report)
-    )
-    returned = function(call.config)
-    if inspect.isgenerator(returned):
-        for metrics in returned:
-            report(metrics)  # type: ignore[arg-type]
-        return None
-    if returned is None:
-        return None
-    return as_numbers(returned if isinstance(returned, Mapping) else {"_metric": returned})
+    if _takes_a_trial(function):
+        from studies.process.trials import call_objective
+
+        return call_objective(function, run, call.trial)
+    return call_trainable(function, launch, call, run)
 
 
 def _resolve(name: str) -> Any:
@@ -106,39 +87,16 @@ def _takes_a_run(function: Callable[..., Any]) -> bool:
     )
 
 
-def _tune_session() -> Callable[..., None]:
-    # By its path, since `cluster` may be a module of the user's.
-    spec: Any = importlib.util.spec_from_file_location("_ablata_tune_session", TUNE_SESSION)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.start_session
-
-
-class _AfterImport:
-    def __init__(self, name: str, action: Callable[[ModuleType], None]) -> None:
-        self._name, self._action = name, action
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: Any = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == self._name else None
-        if spec is not None and spec.loader is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_act(module: ModuleType) -> None:
-                execute(module)
-                self._action(module)
-
-            spec.loader.exec_module = execute_and_act  # type: ignore[method-assign]
-        return spec
-
-
-def _after_import(name: str, action: Callable[[ModuleType], None]) -> None:
-    """Act on a library now if it is loaded, or else as soon as anyone imports it."""
-    if name in sys.modules:
-        action(sys.modules[name])
-    else:
-        sys.meta_path.insert(1, _AfterImport(name, action))  # Behind the log of imports.
+def _takes_a_trial(function: Callable[..., Any]) -> bool:
+    first = next(iter(inspect.signature(function).parameters.values()), None)
+    used = getattr(getattr(function, "__code__", None), "co_names", ())
+    if first is None or first.name == "config":
+        return False
+    return (
+        first.name == "trial"
+        or "Trial" in str(first.annotation)
+        or any(n.startswith("suggest_") for n in used)
+    )
 
 
 def _report(worker: Worker, call: Call, result: Any) -> None:

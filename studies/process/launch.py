@@ -1,6 +1,10 @@
 """What a worker tells a new process to do."""
 
+import signal
 from typing import Any, NamedTuple
+
+SHOW_STACKS = signal.SIGURG
+"""Makes a run's Python print where its threads are. Other programs ignore it."""
 
 
 class Call(NamedTuple):
@@ -17,6 +21,9 @@ class Call(NamedTuple):
     upstream: str | None
     last_step: int
     """Of the checkpoint that it goes on from."""
+    trial: int
+    """Its number in an Optuna objective's search."""
+    pickled: bytes | None
 
 
 class Launch(NamedTuple):
@@ -34,3 +41,5 @@ class Launch(NamedTuple):
     threads: int
     cpus: float
     gpus: float
+    has_resources: bool
+    """The study states them."""

@@ -38,6 +38,7 @@ class Run:
         self.fold = call.fold
         self.inputs = {name: Path(path) for name, path in call.inputs.items()}
         self.upstream = Path(call.upstream) if call.upstream else None
+        self.has_met_stop = False
         self._worker, self._id = worker, call.run_id
         self._fraction: float | None = None
         self._wanted, self._asked, self._told = False, 0.0, 0.0
@@ -52,7 +53,7 @@ class Run:
         step = operator.index(step)
         if not -(2**63) <= step < 2**63:
             raise ValueError(f"the step {step} doesn't fit in 64 bits")
-        self._ask("log", step, as_values(values), self._fraction)
+        self.has_met_stop = self._ask("log", step, as_values(values), self._fraction)
         self._asked = 0.0  # The point may have reached a rung.
 
     def progress(self, done: int, total: int) -> None:
@@ -67,6 +68,15 @@ class Run:
 
     def uses(self, **versions: str) -> None:
         self._ask("uses", {name: str(version) for name, version in versions.items()})
+
+    def suggest(self, name: str, dimension: dict[str, Any]) -> Any:
+        value, refusal = self._ask("suggest", name, dimension)
+        if refusal:
+            raise ValueError(refusal)
+        return value
+
+    def should_prune(self) -> bool:
+        return self._ask("should_prune")
 
     def _ask(self, request: str, *arguments: Any) -> Any:
         goes_on, answer = self._worker.tell("run", self._id, request, *arguments)

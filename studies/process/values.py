@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
+VALUE = "value"
+"""What an Optuna objective's number is called."""
+
 Values = dict[str, float | str]
 """A text stands for a value that isn't one number, and shows its beginning."""
 

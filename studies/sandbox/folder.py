@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from studies.reads.contents import Reads
@@ -52,6 +53,14 @@ class Folder:
                         waiting.append(entry.path)
                 elif entry.is_file(follow_symlinks=False) and not self._is_untouched(entry):
                     yield entry.path
+
+    def newly_written(self) -> list[str]:
+        """At least the files that the run has begun to write since this was last asked."""
+        own = [f"{top}/{name}" for top, _, names in os.walk(self.observer.own) for name in names]
+        upstream = tuple(f"{place}/" for place in self.observer.upstream)
+        with suppress(OSError):  # The run may be removing a folder.
+            return [*self.written(), *(place for place in own if not place.startswith(upstream))]
+        return []
 
     def _is_untouched(self, entry: os.DirEntry[str]) -> bool:
         return self._copies.get(entry.path) == _mark(entry.stat())

@@ -71,6 +71,8 @@ class Observer:
         """Digests of those that were hashed at once."""
         self._lookups: dict[tuple[str, str], str | None] = {}
         self._changed: set[str] = set()
+        self.newly_changed: list[str] = []
+        """Whoever follows the run's logs takes them from here."""
         self._variables: set[str] = set()
         self._counts: dict[str, bool] = {"": False}
         self._names: dict[str, list[str]] = {}
@@ -153,7 +155,9 @@ class Observer:
             )
 
     def change(self, place: str) -> None:
-        self._changed.add(place)
+        if place not in self._changed:
+            self._changed.add(place)
+            self.newly_changed.append(place)
 
     def has_changed(self, place: str) -> bool:
         return place in self._changed

@@ -177,6 +177,10 @@ class Overlay(Folder):
         self.take(*self.find(place, follow=False), with_content=False)
         super().restore(place)
 
+    def newly_written(self) -> list[str]:
+        places, self.observer.newly_changed = self.observer.newly_changed, []
+        return places
+
     def _is_untouched(self, entry: os.DirEntry[str]) -> bool:
         return entry.path in self._stubs or super()._is_untouched(entry)
 

@@ -1,16 +1,20 @@
 """Checks a search before it starts, and says which stored suggestions are its own."""
 
 import itertools
+import random
 from collections.abc import Sequence
 from typing import Any
 
 from core.errors import InputError
+from core.workload import Stage
 from studies.plan.plan import Plan, Task
 from studies.reads.digests import digest
 from studies.search.suggestions import Suggestions
 from studies.spec import keys
 from studies.spec.model import SearchSpec
 from studies.store.manifest import Arm
+
+MAX_CORNERS = 200
 
 
 def identify_search(plan: Plan, spec: SearchSpec, arm: Arm) -> tuple[str, list[Task]]:
@@ -22,8 +26,11 @@ def identify_search(plan: Plan, spec: SearchSpec, arm: Arm) -> tuple[str, list[T
     for metric in filter(plan.stages.workload.is_held_out, spec.objective):
         raise InputError(f"the objective {metric!r} isn't a validation metric; choose one, as valid/loss")
     config = plan.design.configs[arm.name]
-    sample = keys.overridden(config, _first_point(spec, plan.stages.resolved(config)))
-    runs = plan.identify(arm.model_copy(update={"seeds": [0]}), plan.stages_of(arm.name, sample))
+    _check_conditions(spec, plan.stages.resolved(config))
+    stages = _first_valid(plan, spec, arm, config)
+    if not spec.space and not any(stage.is_users and not stage.command for stage in stages):
+        raise InputError("search.space is empty; only an Optuna objective names its own")
+    runs = plan.identify(arm.model_copy(update={"seeds": [0]}), stages)
     question = spec.model_dump(include={"objective", "space", "sampler", "seed"})
     recipe = digest([question, list(spec.objective), arm.name, [run.recipe for run in runs]])
     return recipe, [plan.tasks[run.run_id] for run in runs] * len(arm.seeds)
@@ -52,11 +59,24 @@ def current_suggestions(
     raise AssertionError("a key without suggestions always holds")
 
 
-def _first_point(spec: SearchSpec, config: dict[str, Any]) -> dict[str, Any]:
-    point: dict[str, Any] = {}
-    for key, dimension in spec.space.items():
-        for other in dimension.when:
-            if other not in point and (other in spec.space or keys.lookup(config, other) is keys.MISSING):
+def _check_conditions(spec: SearchSpec, config: dict[str, Any]) -> None:
+    names = list(spec.space)
+    for place, key in enumerate(names):
+        for other in spec.space[key].when:
+            if other not in names[:place] and (other in names or keys.lookup(config, other) is keys.MISSING):
                 raise InputError(f"search.space.{key}.when names {other!r}, which is not set before it")
-        point[key] = dimension.choices[0] if dimension.choices else dimension.low
-    return point
+
+
+def _first_valid(plan: Plan, spec: SearchSpec, arm: Arm, config: dict[str, Any]) -> list[Stage]:
+    """The stages at the space's lowest corner, or else at another, as where heads must divide a width."""
+    options = {
+        key: dimension.choices or [dimension.low, dimension.high] for key, dimension in spec.space.items()
+    }
+    chance, refusals = random.Random(0), []
+    for attempt in range(MAX_CORNERS):
+        point = {key: chance.choice(values) if attempt else values[0] for key, values in options.items()}
+        try:
+            return plan.stages_of(arm.name, keys.overridden(config, point))
+        except InputError as error:
+            refusals.append(error)
+    raise refusals[0]

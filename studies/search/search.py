@@ -8,19 +8,23 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from core.errors import InputError
 from studies.plan.designs import BEST_ARM
 from studies.plan.plan import Task
 from studies.plan.schedule import Pause, Schedule
+from studies.process.values import VALUE
 from studies.reads.digests import canonical
 from studies.search import halving, objective
 from studies.search.identity import current_suggestions, identify_search
+from studies.search.open_trials import TRIAL_KEY, ObjectiveTrial, read_choices
 from studies.spec import keys
 from studies.spec.model import SEARCH_SEEDS_FROM, SearchSpec
 from studies.store.manifest import Arm, SearchRecord, Trial
 from studies.store.naming import own_name
+from studies.store.records import PRUNED
 from studies.store.store import PlannedRun
 
 log = logging.getLogger(__name__)
@@ -45,6 +49,9 @@ class Search:
         self._rungs = objective.Rungs(self._plan, rule, self._stopping_metric) if rule else None
         self._allowed_rungs: dict[int, int] = defaultdict(lambda: 1)
         self._running: set[int] = set()
+        self._self_pruned: set[int] = set()
+        self._last_steps: dict[int, int] = {}
+        """How far each trial's curve has got."""
         self._trials_of_recipe: dict[str, set[int]] = defaultdict(set)
         self._finalists: list[tuple[Trial, Arm]] | None = None
         self._promotions: list[Trial] | None = None
@@ -54,6 +61,10 @@ class Search:
         while len(self.trials) < self.spec.trials and (stored := self._suggestions.get(len(self.trials))):
             self._begin(stored)
         self._conclude()
+
+    def preview(self) -> None:
+        """Adds the next trial to the plan, and stores nothing."""
+        self._begin(self._suggest())
 
     def record(self) -> SearchRecord:
         return SearchRecord(key=self._suggestions.key, recipe=self._recipe, trials=list(self.trials))
@@ -83,6 +94,7 @@ class Search:
             self._allowed_rungs[promotable[0].number] = len(promotable[0].rungs) + 1
             self._advance(promotable[0].number)
         elif len(self.trials) < self.spec.trials:
+            self._check_rungs()
             self._begin(self._suggestions.get(len(self.trials)) or self._suggestions.add(self._suggest()))
         else:
             return False
@@ -99,8 +111,19 @@ class Search:
         if self._promotions is None and (rule := self.spec.early_stopping):
             last_call = len(self.trials) == self.spec.trials and not self._running
             direction = self.spec.objective[self._stopping_metric]
-            self._promotions = list(halving.promotions(rule, direction, self.trials, last_call))
+            deserving = [*halving.promotions(rule, direction, self.trials, last_call), *self._all_but_done()]
+            unique = {trial.number: trial for trial in deserving if trial.number not in self._self_pruned}
+            self._promotions = list(unique.values())
         return self._promotions or []
+
+    def _all_but_done(self) -> list[Trial]:
+        """Paused at the step where others have ended, so that stopping them would save nothing."""
+        steps = self._last_steps
+        end = max(
+            (steps[t.number] for t in self.trials if t.state == "done" and t.number in steps), default=None
+        )
+        paused = (trial for trial in self.trials if trial.state == "pruned" and trial.number in steps)
+        return [trial for trial in paused if end is not None and steps[trial.number] == end]
 
     def _arm_for(self, trial: Trial, role: str, seeds: list[int]) -> Arm:
         name = f"{role}-{trial.number}"
@@ -111,12 +134,38 @@ class Search:
     def _add(self, arm: Arm, params: Mapping[str, Any]) -> list[PlannedRun]:
         return self._plan.add(arm, keys.overridden(self._config, params))
 
+    def _add_trial(self, arm: Arm, trial: Trial) -> list[PlannedRun]:
+        if self.spec.space:
+            return self._add(arm, trial.params)
+        key, tasks = self._suggestions.key, self._plan.tasks
+        runs = self._add(arm, {TRIAL_KEY: f"{key}-{trial.number}"})
+        open_trial = ObjectiveTrial(self.spec, self.arm.name, key, self.trials[: trial.number])
+        for task in (tasks[run.run_id] for run in runs):
+            tasks[task.run_id] = replace(task, stage=replace(task.stage, trial=open_trial))
+        return runs
+
+    def _with_choices(self, trial: Trial, name: str, runs: Sequence[PlannedRun]) -> Trial:
+        """What an Optuna objective has asked for and reported by now."""
+        chosen = read_choices(self._plan.store.disk, self._suggestions.key, trial.number)
+        if not chosen and trial.state == "done":
+            raise InputError("search.space is empty, and the function never calls `trial.suggest_...`")
+        params = {key: value for key, (value, _) in chosen.items()}
+        update: dict[str, Any] = {
+            "params": params,
+            "space": {key: asked for key, (_, asked) in chosen.items()},
+        }
+        if not self._rungs and trial.state != "failed":
+            update["rungs"] = objective.mean_curve(self._plan, objective.reporting(runs, VALUE), VALUE)
+        arm = self._plan.arms[name]
+        self._plan.arms[name] = arm.model_copy(update={"settings": arm.settings | params})
+        return trial.model_copy(update=update)
+
     def _begin(self, trial: Trial) -> None:
         self.trials.append(trial)
         self._recorded_reads.update(trial.reads or ())
         self._promotions = None
         try:
-            runs = self._add(self._arm_for(trial, "trial", self.arm.seeds), trial.params)
+            runs = self._add_trial(self._arm_for(trial, "trial", self.arm.seeds), trial)
         except InputError as error:
             log.warning("a trial fails, since its settings are invalid: %s", error)
             self.trials[-1] = trial.model_copy(update={"state": "failed"})
@@ -147,6 +196,9 @@ class Search:
         update: dict[str, Any] = {"rungs": {step: v for step, v in rungs.items() if math.isfinite(v)}}
         if any(run.run_id in self._schedule.open for run in runs):
             update["state"] = "running"
+        elif any(self._schedule.failed.get(run.run_id, "").startswith(PRUNED) for run in runs):
+            update["state"] = "pruned"
+            self._self_pruned.add(number)
         elif self._has_failure(runs) or diverged:
             update["state"] = "failed"
             for run in watched if diverged else ():
@@ -156,7 +208,11 @@ class Search:
             update |= {"state": "done", "values": values}
         else:
             update["state"] = "pruned"
-        self.trials[number] = trial.model_copy(update=update)
+        self.trials[number] = trial = trial.model_copy(update=update)
+        if not self.spec.space and trial.state != "running":
+            self.trials[number] = self._with_choices(trial, name, runs)
+        if self._rungs and (last_step := self._rungs.last_step(watched)) is not None:
+            self._last_steps[number] = last_step
         self._plan.runs[name] = [
             run._replace(
                 pruned=update["state"] == "pruned" and run.kind == "train" and not self._plan.done(run.run_id)
@@ -165,6 +221,21 @@ class Search:
         ]
         (self._running.add if update["state"] == "running" else self._running.discard)(number)
         self._promotions = None
+
+    def _check_rungs(self) -> None:
+        """Before another trial runs in full, where it was meant to be stopped early."""
+        rule = self.spec.early_stopping
+        finished = next((trial for trial in self.trials if trial.state == "done"), None) if rule else None
+        if rule is None or finished is None or any(trial.rungs for trial in self.trials):
+            return
+        name, metric = self._arm_for(finished, "trial", []).name, self._stopping_metric
+        if (last := self._last_steps.get(finished.number)) is not None:
+            cause = f"its curve of {metric!r} ends at step {last}, before the first rung; lower `after`"
+        else:
+            cause = f"it logs no curve of {metric!r}" + objective.advice_on(
+                self._plan, self._plan.runs[name][-1]
+            )
+        raise InputError(f"early_stopping can't stop any trial: {name} has ended, and {cause}")
 
     def _has_failure(self, runs: Sequence[PlannedRun]) -> bool:
         return any(run.run_id in self._schedule.failed for run in runs)
@@ -204,9 +275,10 @@ class Search:
         if not self.spec.confirm:
             # Searches of several arms still need one row each, to be compared.
             for trial in best[: self.arm.name != BEST_ARM]:
-                self._add(self._as_winner(self._arm_for(trial, "trial", self.arm.seeds)), trial.params)
+                self._add_trial(self._as_winner(self._arm_for(trial, "trial", self.arm.seeds)), trial)
             return []
         first = max(SEARCH_SEEDS_FROM, max(self.arm.seeds) + 1)
+        first += -first % (self._plan.study.spec.folds or 1)
         seeds = [(first + offset) % 2**32 for offset in range(len(self.arm.seeds))]
         finalists = [(trial, self._arm_for(trial, "finalist", seeds)) for trial in best[: self.spec.confirm]]
         for trial, arm in finalists:

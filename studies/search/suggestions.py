@@ -15,7 +15,7 @@ class Suggestions:
     def get(self, number: int) -> Trial | None:
         """Where two drivers have both made a suggestion, the earlier one counts."""
         if number not in self._known:
-            for name in sorted(self._files.list(self._folder)):
+            for name in sorted(self._files.list(self._folder, recursive=False)):
                 if int(name.partition(".")[0]) not in self._known:
                     self._read(name)
         return self._known.get(number)

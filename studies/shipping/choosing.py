@@ -28,7 +28,7 @@ class Choice:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._folder = plan, plan.study.folder
         self._stages = list(_possible_stages(plan))
-        self._is_users = any(stage.script or stage.command for stage in self._stages)
+        self._is_users = any(stage.is_users for stage in self._stages)
         self.declared = sorted({path for stage in self._stages for path in stage.files.values()})
 
     def packages(self) -> dict[str, str]:

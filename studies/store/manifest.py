@@ -54,6 +54,8 @@ class Trial(BaseModel, frozen=True):
 
     number: int
     params: dict[str, Any]
+    space: dict[str, dict[str, Any]] = {}
+    """The ranges that an Optuna objective asked for, in a study file's terms."""
     sampler_notes: dict[str, Any] = {}
     """What Optuna's sampler attached to the trial, such as its generation."""
     reads: list[str] | None = None

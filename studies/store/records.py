@@ -8,11 +8,14 @@ unfinished/ID/STAMP.json          its marker
 
 import contextlib
 import io
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.fs
 from pydantic import BaseModel, Field, ValidationError
 
 from studies.store.divergence import DIVERGED
@@ -23,7 +26,7 @@ Point = tuple[int, str, float]
 
 METRICS = pa.schema([("run_id", pa.string()), ("metric", pa.string()), ("value", pa.float64())])
 CURVES = METRICS.insert(1, pa.field("step", pa.int64()))
-SAVED = "files/"
+SAVED, OUTPUT = "files/", "output.log"
 PRUNED = "it pruned itself"
 UNREPORTED = "it reported no result"
 """Like `DIVERGED`, these begin the error of a run that ended without a fault, and without a result."""
@@ -55,8 +58,20 @@ class Record(BaseModel, frozen=True, extra="allow"):
     """The command line, where the stage is a command."""
     clock: list[tuple[int, float]] = []
     """A few of its steps, the first and the last among them, each with the Unix time when it was logged."""
+    torch_seed: int | None = None
+    """What PyTorch had last been seeded with when the run ended."""
     not_finite: list[str] = []
     """The metrics whose values made it a diverged run."""
+    values: dict[str, float] = {}
+    """Of a run without a result: each name's last value, where that is finite."""
+    read: list[str] = []
+    """The patterns that its output was read with."""
+    read_names: list[str] = []
+    """The metrics and curves that came from those."""
+    offsets: dict[str, int] = {}
+    """Of a checkpoint; see `Logbook.offsets`."""
+    last_step: int | None = None
+    """Of a checkpoint: the last that `run.log` was given. None from Ablata 0.1."""
     files: dict[str, Checksum] = {}
     metrics: dict[str, float] = Field(default={}, exclude=True)
     """From `metrics.parquet`, where the record comes from a worker or the index."""
@@ -110,18 +125,44 @@ def write_record(
     output: Path | None = None,
 ) -> Record:
     """`saved` are the run's files, by the name that they get."""
-    record, metrics = record.model_copy(update={"attempt": stamp()}), record.metrics
-    tables, uploads = {}, {SAVED + name: path for name, path in sorted((saved or {}).items())}
+    uploads = {SAVED + name: path for name, path in sorted((saved or {}).items())}
+    if output is not None and output.stat().st_size:
+        uploads[OUTPUT] = output
+    return _write(
+        files, record, points, {name: partial(files.upload, path) for name, path in uploads.items()}
+    )
+
+
+def copy_record(files: Files, record: Record, target: Files, copy: Record, points: Sequence[Point]) -> Record:
+    """Stores `copy`, with the output and the saved files of `record`."""
+
+    def copy_file(name: str, path: str) -> Checksum:
+        source, place = files.full(f"{record.folder}/{name}"), target.full(path)
+        if target.is_local:
+            Path(place).parent.mkdir(parents=True, exist_ok=True)
+        if files.is_local and target.is_local:
+            with contextlib.suppress(OSError):
+                os.link(source, place)  # No stored file is ever changed, so two records can share one.
+                return record.files[name]
+        pyarrow.fs.copy_files(source, place, source_filesystem=files.fs, destination_filesystem=target.fs)
+        return record.files[name]
+
+    names = [name for name in record.files if name == OUTPUT or name.startswith(SAVED)]
+    return _write(target, copy, points, {name: partial(copy_file, name) for name in names})
+
+
+def _write(
+    files: Files, record: Record, points: Sequence[Point], uploads: Mapping[str, Callable[[str], Checksum]]
+) -> Record:
+    record, metrics, tables = record.model_copy(update={"attempt": stamp()}), record.metrics, {}
     if metrics:
         columns = [[record.run_id] * len(metrics), list(metrics), list(metrics.values())]
         tables["metrics.parquet"] = pa.table(columns, schema=METRICS)
     if points:
         tables["curves.parquet"] = curve_table(record.run_id, points)
-    if output is not None and output.stat().st_size:
-        uploads["output.log"] = output
     try:
         sums = {name: files.write(f"{record.folder}/{name}", parquet_bytes(t)) for name, t in tables.items()}
-        sums |= {name: files.upload(path, f"{record.folder}/{name}") for name, path in uploads.items()}
+        sums |= {name: upload(f"{record.folder}/{name}") for name, upload in uploads.items()}
     except OSError:
         with contextlib.suppress(OSError):
             files.delete_folder(record.folder)  # On a full disk, the next try needs the room.
@@ -144,6 +185,12 @@ def read_file(files: Files, record: Record, name: str) -> bytes:
     if name in record.files:
         files.verify(f"{record.folder}/{name}", record.files[name], sink)
     return sink.getvalue()
+
+
+def copy_output(files: Files, record: Record, target: Path) -> None:
+    with target.open("wb") as sink:
+        if OUTPUT in record.files:
+            files.verify(f"{record.folder}/{OUTPUT}", record.files[OUTPUT], sink)
 
 
 def with_metrics(files: Files, record: Record) -> Record:

@@ -189,6 +189,7 @@ if __name__ == "sitecustomize":
     _watch_variables()
     _watch_imports()
     __import__("_ablata_bulk").install()
+    __import__("_ablata_libraries").install()
     if AUDIT in os.environ:
         audit_files(os.environ[AUDIT])
     _load_the_one_that_this_hides()

@@ -40,7 +40,8 @@ def test_a_bad_value_outside_the_primary_metrics_costs_only_itself(lab, ending, 
 def test_a_failed_run_keeps_its_files(lab, ending):
     lab.write("train.py", f"def train(c, run):\n    (run.dir / 'a').touch(); open('b', 'w')\n    {ending}")
     lab.study(primary=["a/acc"], seeds=1)
-    assert lab.run().failed
+    summary = lab.run()
+    assert len(summary.failed) + summary.diverged == 1
     assert files_of(lab) == ["a", "b"]
 
 

@@ -82,8 +82,6 @@ def test_a_damaged_upstream_file_is_computed_again(lab):
     ("body", "cause"),
     [
         ("raise KeyError('lr')", "KeyError: 'lr'"),
-        ("return {'loss': float('nan')}", "the metric loss is NaN"),
-        ("return {'loss': float('inf')}", "the metric loss is infinite"),
         ("return {'loss': [1, 2]}", "the metric 'loss' should be one number, not [1, 2]"),
         ("return 0.5", "the function should return a dict of metrics, not 0.5"),
         ("raise SystemExit(3)", "SystemExit: 3"),
@@ -92,7 +90,7 @@ def test_a_damaged_upstream_file_is_computed_again(lab):
 )
 def test_a_bad_run_fails_with_its_cause_and_is_tried_by_the_next_run_only(lab, body, cause):
     source = (
-        "from lab_notes import note\ndef train(config, run):\n note(run.seed)\n if run.seed: %s\n return {}"
+        "from lab_notes import note\ndef train(c, run):\n note(run.seed)\n if run.seed: %s\n return {0: 1}"
     )
     lab.write("train.py", source % body)
     lab.study()
@@ -179,6 +177,7 @@ def test_a_worker_carries_nothing_from_one_run_into_the_next(lab):
                  random.random(), np.random.rand(), torch.rand(1).item())
             torch.set_default_dtype(torch.float64); torch.set_num_threads(3); torch.set_grad_enabled(False)
             os.chdir("/"); os.environ["LEAK"] = "1"; sys.path.append("x"); state.CALLS.append(1)
+            return {"v": 1}
         """,
     )
     lab.study(grid={"x": [1, 2, 3]})

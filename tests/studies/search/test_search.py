@@ -115,7 +115,7 @@ def test_each_arm_of_an_ablation_gets_its_own_search(lab):
 
 def test_a_nan_fails_its_trial_and_the_search_goes_on(lab):
     searching(lab, study={"config": {"cliff": 2}})
-    assert lab.run().failed
+    assert lab.run().diverged
     assert len(trials(lab)) == 12
     assert all((trial.state == "failed") == (trial.params["x"] > 2) for trial in trials(lab))
 
