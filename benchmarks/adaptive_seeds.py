@@ -1,6 +1,6 @@
 """The runs that adaptive seeds take, against fixed designs that find the smallest effect as often.
 
-python -m benchmarks.adaptive_seeds [--studies 1000] [--adastop 100]
+python -m benchmarks.adaptive_seeds [--studies 2000] [--adastop 100]
 python -m benchmarks.adaptive_seeds --store results --study digits
 
 With a stored study of many seeds, its runs are dealt in many orders, and its own means stand for the truth.
@@ -14,8 +14,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from benchmarks.seed_noise import ADAPTIVE, in_rounds, scores_of
-from studies.analysis import comparison, scores
+from benchmarks.seed_noise import ADAPTIVE, Seeds, judged
+from studies.analysis import scores
 from studies.analysis.scores import Selection
 from studies.store.store import Store
 
@@ -31,14 +31,10 @@ def drawn(studies: int, seeds: int) -> np.ndarray:
     return np.random.default_rng([2, seeds]).normal(size=(studies, 1, len(DROPS), seeds)) - DROPS[:, None]
 
 
-def ours(values: np.ndarray, is_adaptive: bool) -> tuple[float, np.ndarray]:
+def ours(values: np.ndarray, seeds: Seeds) -> tuple[float, np.ndarray]:
     """The mean count of runs, and which rows [studies, R] were significant."""
-    runs, found = [], []
-    for own in values:
-        study = in_rounds(scores_of(own, looks=ADAPTIVE.rounds)) if is_adaptive else scores_of(own)
-        runs.append(study.planned.sum())
-        found.append([row["significant"] for row in comparison.compare(study, Selection()).rows])
-    return float(np.mean(runs)), np.array(found)
+    kept, rows = judged(values, seeds)
+    return float(np.isfinite(kept[:, 0]).sum() / len(kept)), rows.significant.reshape(len(kept), -1)
 
 
 def paired_t(values: np.ndarray) -> np.ndarray:
@@ -78,7 +74,9 @@ def simulated(studies: int, adastop_studies: int) -> None:
 
     print("| design | runs | finds the 1.5 | false finding | fixed paired runs |\n|---|--:|--:|--:|--:|")
     if studies:
-        show(f"Ablata, {ADAPTIVE.min} to {ADAPTIVE.max} seeds", *ours(drawn(studies, ADAPTIVE.max), True))
+        show(f"Ablata, {ADAPTIVE.min} to {ADAPTIVE.max} seeds", *ours(drawn(studies, ADAPTIVE.max), ADAPTIVE))
+        for seeds in (13, 14):
+            show(f"Ablata, {seeds} seeds", *ours(drawn(studies, seeds), seeds))
     for size, rounds, beta in ADASTOP if adastop_studies else ():
         runs, found = zip(*adastop(drawn(adastop_studies, size * rounds), size, rounds, beta), strict=True)
         show(f"AdaStop, n={size}, K={rounds}, beta={beta}", float(np.mean(runs)), np.array(found))
@@ -92,7 +90,7 @@ def stored(store: str, name: str, studies: int) -> None:
     rng = np.random.default_rng(0)
     orders = rng.integers(whole.values.shape[2], size=(studies, 60))
     values = np.moveaxis(whole.values[..., orders], 2, 0)
-    runs, found = ours(values[..., : ADAPTIVE.max], True)
+    runs, found = ours(values[..., : ADAPTIVE.max], ADAPTIVE)
     rows = found.sum(axis=1).mean()
     fixed = seeds_to_match(lambda seeds: paired_t(values[..., :seeds]).sum(axis=1).mean(), rows)
     print(f"Adaptive: {runs:.1f} runs settle {rows:.2f} of {found.shape[1]} rows.")
@@ -101,7 +99,7 @@ def stored(store: str, name: str, studies: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=1000)
+    parser.add_argument("--studies", type=int, default=2000)
     parser.add_argument("--adastop", type=int, default=0, metavar="STUDIES", help="for each of its settings")
     parser.add_argument("--store", default="results")
     parser.add_argument("--study", help="a stored one, whose first arm is its baseline")

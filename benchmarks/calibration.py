@@ -1,61 +1,50 @@
 """How often `compare` and `table` are wrong, on simulated studies whose truth is known.
 
-python -m benchmarks.calibration [--studies 1000] [--runs berts.csv] [--kind NAME]...
+python -m benchmarks.calibration [--studies 2000] [--runs berts.csv] [--kind NAME]...
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.seed_noise import ADAPTIVE, KINDS, Kind, Seeds, resampled, simulate
-from studies.analysis import comparison, summary
-from studies.analysis.answer import Row
-from studies.analysis.scores import Scores, Selection
+from benchmarks.seed_noise import ADAPTIVE, KINDS, Kind, Seeds, drawn, judged, resampled, side_by_side
+from studies.analysis import summary
+from studies.analysis.scores import Selection
 
 PLANTED = [0, 0, 0, 0, 0, 4, 4, 4]
 MARGIN = 3
 
 
-def studies_of(
-    kind: Kind, seeds: Seeds, drops: Sequence[float], metrics: int, studies: int, margin: float = 0
-) -> Iterator[tuple[Scores, list[Row]]]:
-    rng = np.random.default_rng(
-        [seeds if isinstance(seeds, int) else 0, len(drops), metrics, int(sum(drops))]
-    )
-    for _ in range(studies):
-        scores = simulate(kind, rng, drops, metrics, seeds, margin)
-        yield scores, comparison.compare(scores, Selection()).rows
-
-
 def false_alarms(kind: Kind, seeds: Seeds, arms: int, metrics: int, studies: int) -> float:
     """The share of studies with a significant row, where no arm differs."""
-    tables = studies_of(kind, seeds, [0] * arms, metrics, studies)
-    return float(np.mean([any(row["significant"] for row in rows) for _, rows in tables]))
+    rows = judged(drawn(kind, [0] * arms, metrics, seeds, studies), seeds).rows
+    return float(rows.significant.any(axis=(1, 2)).mean())
 
 
 def false_equivalence(kind: Kind, seeds: Seeds, studies: int) -> float:
     """The share of studies with an `equivalent` row, where seven arms are worse by just the margin."""
-    tables = studies_of(kind, seeds, [0, *[MARGIN] * 7], 1, studies, MARGIN)
-    return float(np.mean([any(row["verdict"] == "equivalent" for row in rows) for _, rows in tables]))
+    rows = judged(drawn(kind, [0, *[MARGIN] * 7], 1, seeds, studies), seeds, MARGIN * kind.noise).rows
+    return float(rows.equivalent.any(axis=(1, 2)).mean())
 
 
 def planted(kind: Kind, seeds: Seeds, studies: int) -> dict[str, float]:
     """With three real effects among eight arms."""
-    found, wrong, differences, means = [], [], [], []
-    truths = -kind.noise * np.array(PLANTED)
-    for scores, rows in studies_of(kind, seeds, PLANTED, 1, studies):
-        found += [row["verdict"] == "worse" for row in rows if PLANTED[int(row["arm"])]]
-        wrong.append(any(row["significant"] for row in rows if not PLANTED[int(row["arm"])]))
-        differences += _covered(rows, truths)
-        means += _covered(summary.rows(scores, Selection()), kind.best + truths)
-    shares = {"beside effects": wrong, "covers difference": differences, "covers mean": means, "found": found}
-    return {name: float(np.mean(hits)) for name, hits in shares.items()}
+    values, rows = judged(drawn(kind, PLANTED, 1, seeds, studies), seeds)
+    truths, looks = -kind.noise * np.array(PLANTED), [] if isinstance(seeds, int) else seeds.rounds
+    is_real = truths[1:] != 0
+    means = summary.rows(side_by_side(values, looks=looks, directions={}), Selection())
+    ends = np.array([(row["ci_low"], row["ci_high"], truths[int(row["arm"])]) for row in means], float)
+    return {
+        "beside effects": float(rows.significant[..., ~is_real].any(axis=2).mean()),
+        "covers difference": _covered(rows.ci_low, rows.ci_high, truths[1:]),
+        "covers mean": _covered(ends[:, 0], ends[:, 1], kind.best + ends[:, 2]),
+        "found": float((rows.ci_high < 0)[..., is_real].mean()),
+    }
 
 
-def _covered(rows: Sequence[Row], truths: np.ndarray) -> list[bool]:
-    return [r["ci_low"] <= truths[int(r["arm"])] <= r["ci_high"] for r in rows if r["ci_low"] is not None]
+def _covered(low: np.ndarray, high: np.ndarray, truths: np.ndarray) -> float:
+    return float(((low <= truths) & (truths <= high))[np.isfinite(low)].mean())
 
 
 def figures(kind: Kind, seeds: Seeds, studies: int) -> dict[str, float]:
@@ -66,7 +55,7 @@ def figures(kind: Kind, seeds: Seeds, studies: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=1000, help="for each figure")
+    parser.add_argument("--studies", type=int, default=2000, help="for each figure")
     parser.add_argument("--runs", type=Path, help="McCoy et al.'s 100 fine-tunings of BERT, as CSV")
     parser.add_argument("--kind", action="append", help="only these")
     parser.add_argument("--seeds", action="append", type=int, help="only these counts; 0 is adaptive")

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from studies.analysis import comparison
+from studies.analysis import evidence
+from studies.analysis.decisions import Decisions, decide
 from studies.analysis.scores import Scores
 from studies.spec.model import SeedRange
 from studies.store.manifest import Arm, Manifest
@@ -103,28 +104,56 @@ def scores_of(values: np.ndarray, **fields: object) -> Scores:
     return Scores(manifest, names, values, ~none, none, none, none, none)
 
 
-def simulate(
-    kind: Kind,
-    rng: np.random.Generator,
-    drops: Sequence[float],
-    metrics: int,
-    seeds: Seeds,
-    margin: float = 0,
-) -> Scores:
-    """Each arm is worse than the best by its drop. That and the margin count in standard deviations."""
-    most, looks = (seeds, []) if isinstance(seeds, int) else (seeds.max, seeds.rounds)
-    values = kind.draw(rng, kind.best - kind.noise * np.array(drops)[:, None], (metrics, len(drops), most))
-    margins = {f"metric-{number}": margin * kind.noise for number in range(metrics) if margin}
-    whole = scores_of(values, looks=looks, margins=margins)
-    return in_rounds(whole) if looks else whole
+class Batch(NamedTuple):
+    """Many studies, each as `compare` would judge it against its first arm."""
+
+    values: np.ndarray
+    """[studies, M, A, S], with NaN for the seeds that an arm didn't get."""
+    rows: Decisions
+    """[studies, M, A - 1]"""
 
 
-def in_rounds(whole: Scores) -> Scores:
-    """The part of its values that a study with adaptive seeds would come to."""
-    counts = np.full(len(whole.planned), whole.manifest.looks[0])
-    while True:
-        planned = np.arange(whole.planned.shape[1]) < counts[:, None]
-        scores = replace(whole, values=np.where(planned, whole.values, np.nan), planned=planned)
-        if not (wanted := comparison.seeds_wanted(scores)):
-            return scores
-        counts[[int(arm) for arm in wanted]] = list(wanted.values())
+def drawn(kind: Kind, drops: Sequence[float], metrics: int, seeds: Seeds, studies: int) -> np.ndarray:
+    """[studies, M, A, S]. Each arm is worse than the best by its drop, counted in standard deviations."""
+    most = seeds if isinstance(seeds, int) else seeds.max
+    rng = np.random.default_rng([most, len(drops), metrics, int(sum(drops))])
+    means = kind.best - kind.noise * np.array(drops)[:, None]
+    return np.array([kind.draw(rng, means, (metrics, len(drops), most)) for _ in range(studies)])
+
+
+def judged(values: np.ndarray, seeds: Seeds, margin: float | None = None) -> Batch:
+    """With the product's own tests, but for all studies at once, which is ten times as fast as `compare`."""
+    if isinstance(seeds, int):
+        return Batch(values[..., :seeds], _decided(values[..., :seeds], [], margin))
+    looks = np.array(seeds.rounds)
+    counts, going = np.full((len(values), values.shape[2]), seeds.min), np.arange(len(values))
+
+    def so_far(studies: np.ndarray) -> np.ndarray:
+        most = counts[studies].max()
+        return np.where(np.arange(most) < counts[studies, None, :, None], values[studies, ..., :most], np.nan)
+
+    while len(going):
+        is_open = _decided(so_far(going), seeds.rounds, margin).open.any(axis=1)
+        wanted = is_open * looks[np.searchsorted(looks[:-1], counts[going, 1:], "right")]
+        counts[going] = np.maximum(counts[going], np.column_stack([wanted.max(axis=1), wanted]))
+        going = going[is_open.any(axis=1)]
+    final = so_far(np.arange(len(values)))
+    return Batch(final, _decided(final, seeds.rounds, margin))
+
+
+def side_by_side(values: np.ndarray, **fields: object) -> Scores:
+    """Many studies' metrics as one study's. A gap is a seed that is still to come."""
+    scores = scores_of(values.reshape(-1, *values.shape[2:]), **fields)
+    return replace(scores, unfinished=scores.planned)
+
+
+def _decided(values: np.ndarray, looks: list[int], margin: float | None) -> Decisions:
+    studies, metrics, arms, _ = values.shape
+    margins = {f"metric-{number}": margin for number in range(studies * metrics) if margin}
+    scores = side_by_side(values, margins=margins)
+    pairs = np.array([[[arm, 0]] for arm in range(1, arms)])
+    flat = evidence.measure(scores, scores.metrics, pairs, np.tile([1.0, -1.0], (arms - 1, 1)))
+    figures = evidence.Figures(
+        *(part.reshape(studies, metrics, -1) for part in flat._replace(planned=flat.n))
+    )
+    return decide(figures, np.ones(1), np.array([margin or np.nan]), looks, None)

@@ -10,23 +10,25 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.calibration import PLANTED, studies_of
-from benchmarks.seed_noise import KINDS
+from benchmarks.calibration import PLANTED
+from benchmarks.seed_noise import KINDS, drawn, scores_of
+from studies.analysis.comparison import compare
+from studies.analysis.scores import Selection
 
 FIGURES = ("se", "df", "p", "p_adjusted", "ci_high")
 
 
 def against_r(kind: str, seeds: int, drops: list[int], studies: int) -> tuple[float, np.ndarray, np.ndarray]:
     """The largest relative difference of any figure, and which rows [studies, R] we and stock limma find."""
-    tables = list(studies_of(KINDS[kind], seeds, drops, 1, studies))
-    values = np.array([scores.values[0] for scores, _ in tables])
+    values = drawn(KINDS[kind], drops, 1, seeds, studies)[:, 0]
+    tables = [compare(scores_of(own[None]), Selection()).rows for own in values]
     lines = ["study,arm,seed,value", *(f"{a},{b},{c},{value}" for (a, b, c), value in np.ndenumerate(values))]
     command = ["Rscript", str(Path(__file__).with_suffix(".R"))]
     output = subprocess.run(
         command, input="\n".join(lines) + "\n", capture_output=True, text=True, check=True
     )
     theirs = np.loadtxt(io.StringIO(output.stdout), delimiter=",", skiprows=1)
-    ours = np.array([[row[name] for name in FIGURES] for _, rows in tables for row in rows])
+    ours = np.array([[row[name] for name in FIGURES] for rows in tables for row in rows])
     found = (adjusted.reshape(studies, -1) <= 0.05 for adjusted in (ours[:, 3], theirs[:, -1]))
     return float(np.abs(ours / theirs[:, :-1] - 1).max()), *found  # type: ignore[return-value]
 

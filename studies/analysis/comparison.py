@@ -135,12 +135,14 @@ def _advice(scores: Scores, rows: Sequence[Row]) -> Iterator[str]:
     yield "~N seeds: about how many in all would settle it, if it is as large as it looks."
     if looks := scores.manifest.looks:
         yield f"Those rows stopped at the `max` of {looks[-1]} seeds, or since that many were unlikely to do."
-    elif not scores.manifest.searches and not scores.manifest.imported:
-        yield f"{more_seeds(scores, short)} adds seeds only to the arms that need them."
+    if line := more_seeds(scores, short):
+        yield f"{line} adds seeds only to the arms that need them."
 
 
 def more_seeds(scores: Scores, rows: Sequence[Row]) -> str:
-    """The line of a study file that would settle the nearest of these rows."""
+    """The line of a study file that would settle the nearest of these rows, where it can take one."""
+    if scores.manifest.looks or scores.manifest.searches or scores.manifest.imported:
+        return ""
     given = max(int(scores.planned.sum(axis=1).max()) // (scores.manifest.folds or 1), 2)
     needed = min((row["seeds_needed"] for row in rows if row["seeds_needed"]), default=0)
     return f"`seeds: {{min: {given}, max: {max(min(2 * needed, 100), 2 * given, 20)}}}`"

@@ -11,11 +11,11 @@ from itertools import groupby
 import numpy as np
 
 from core.workload import Direction
-from studies.analysis import evidence, statistics, stopping
+from studies.analysis import evidence, statistics
 from studies.analysis.answer import Row
-from studies.analysis.evidence import Figures, Test
+from studies.analysis.decisions import Decisions, decide
+from studies.analysis.evidence import Figures
 from studies.analysis.scores import Scores
-from studies.analysis.statistics import ALPHA
 
 COLUMNS = {
     "metric": "string",
@@ -36,8 +36,8 @@ COLUMNS = {
     "df": "double",
 }
 SURVIVORS = "it rests on the seeds that survived"
-FEWEST = 3
-"""A row that allows no test gets so many seeds: two of an accuracy are often equal by chance."""
+FIGURES = ("n", "failed", "diverged", "missing", "alike", "tied", "exact", "groups", "groups_used")
+"""Those that go into a row."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Contrast:
 def judge(scores: Scores, contrasts: Sequence[Contrast], metrics: Sequence[str]) -> list[Row]:
     """One row for each metric and each contrast that it applies to, adjusted as one family.
 
-    Beside `COLUMNS`, a row has its `contrast`, and `open`: whether more seeds could still settle it.
+    Beside `COLUMNS`, a row has its `contrast`, its `FIGURES` and its `Decisions`.
     """
     if not contrasts or not metrics:
         return []
@@ -65,14 +65,14 @@ def judge(scores: Scores, contrasts: Sequence[Contrast], metrics: Sequence[str])
     ]
     figures = evidence.joined(parts, axis=1)
     directions = [scores.direction(metric) for metric in metrics]
-    flattered = _is_flattered(figures, directions)
-    test = evidence.moderate(figures, scores.manifest.looks)
-    test = Test(*(np.where(flattered | np.isnan(test.error), np.nan, part) for part in test))
+    signs = np.array([[{"max": 1, "min": -1, None: 0}[direction]] for direction in directions])
     margins = np.array([[scores.margin(metric) or np.nan] for metric in metrics])
-    columns = _decide(scores, figures, test, margins) | {"flattered": flattered, "df": test.freedom}
-    kept = {key: getattr(figures, key) for key in ("n", "failed", "diverged", "missing", *_FOR_THE_VERDICT)}
+    decided = decide(figures, signs, margins, scores.manifest.looks, scores.manifest.folds)
+    columns = {key: array for key, array in decided._asdict().items() if key != "bar"}
+    columns |= {key: getattr(figures, key) for key in FIGURES}
+    columns |= {"delta": figures.mean, "seeds_needed": _seeds_needed(figures, decided, scores.manifest.folds)}
     places = np.argwhere(figures.applies).tolist()
-    rows = records({key: array[figures.applies] for key, array in (columns | kept).items()})
+    rows = records({key: array[figures.applies] for key, array in columns.items()})
     for row, (metric, contrast) in zip(rows, places, strict=True):
         row |= {**contrasts[contrast].labels, "metric": metrics[metric], "contrast": contrasts[contrast]}
         row["seeds_needed"] = row["seeds_needed"] and int(row["seeds_needed"])
@@ -82,9 +82,6 @@ def judge(scores: Scores, contrasts: Sequence[Contrast], metrics: Sequence[str])
         )
         row["reason"] = "; ".join(filter(None, [reason, some])) or None
     return rows
-
-
-_FOR_THE_VERDICT = ("alike", "tied", "exact", "groups", "groups_used")
 
 
 def records(columns: dict[str, np.ndarray]) -> list[Row]:
@@ -98,62 +95,12 @@ def records(columns: dict[str, np.ndarray]) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def _is_flattered(figures: Figures, directions: Sequence[Direction | None]) -> np.ndarray:
-    """Whether the side that is ahead has lost seeds. Losing them can only have made it look better."""
-    signs = np.array([[{"max": 1, "min": -1, None: 0}[direction]] for direction in directions])
-    gain = figures.mean * signs
-    return (figures.lost_above & (gain >= 0)) | (figures.lost_below & (gain <= 0))
-
-
-def _decide(scores: Scores, figures: Figures, test: Test, margins: np.ndarray) -> dict[str, np.ndarray]:
-    looks, folds = scores.manifest.looks, scores.manifest.folds
-    adjusted = statistics.adjust(test.p.ravel()).reshape(test.p.shape)
-    significant = adjusted <= ALPHA
-    tests, found = max(int(np.isfinite(adjusted).sum()), 1), int(significant.sum())
-    # At Benjamini and Yekutieli's (2005) level, an interval leaves out zero just where its row is found.
-    shown, strict, coming = (
-        stopping.nominal(ALPHA * min(max(count, 1) / tests, 1), looks) for count in (found, 1, found + 1)
-    )
-    half = statistics.critical(test.freedom, shown) * test.error
-    equivalent = np.zeros_like(significant)
-    if has_margins := np.isfinite(margins).any():
-        # Many real differences make those intervals narrow, so equivalence takes Bonferroni's.
-        wide = statistics.critical(test.freedom, strict) * test.error
-        equivalent = (np.abs(figures.mean) + wide <= margins) & ~figures.lost_above & ~figures.lost_below
-        half = np.where(np.isfinite(margins) & ~significant, wide, half)
-
-    unresolved = (adjusted > ALPHA) & ~equivalent
-    share = statistics.share_of_variance(figures.n, folds)
-    borrowed = test.freedom - figures.freedom
-    usual = float(borrowed[unresolved].mean()) if unresolved.any() else 0.0
-    needed = statistics.seeds_needed(np.abs(figures.mean) / test.error * np.sqrt(share), usual, coming, folds)
-    needed = np.maximum(needed, figures.n // (folds or 1) + 1)
-
-    is_open = np.zeros_like(significant)
-    if looks:
-        most = np.array(looks[-1] * (folds or 1))
-        done = statistics.share_of_variance(most, folds) / share
-        last_error, last_freedom = test.error * np.sqrt(done), np.round(borrowed) + most - 1
-        at_last = figures.mean, test.error, test.freedom, done
-        hope = 1 - stopping.chance_within(*at_last, statistics.critical(last_freedom, coming) * last_error)
-        if has_margins:
-            reach = margins - statistics.critical(last_freedom, strict) * last_error
-            hope = np.fmax(hope, stopping.chance_within(*at_last, reach))
-        is_early = (figures.n > 0) & (figures.n < FEWEST * (folds or 1))
-        is_open = (unresolved & (hope >= stopping.HOPE)) | (np.isnan(test.p) & is_early)
-        is_open &= figures.planned < most
-    return {
-        "delta": figures.mean,
-        "ci_low": figures.mean - half,
-        "ci_high": figures.mean + half,
-        "se": test.error,
-        "p": test.p,
-        "p_adjusted": adjusted,
-        "significant": significant,
-        "equivalent": equivalent,
-        "seeds_needed": np.where(unresolved, needed, np.nan),
-        "open": is_open,
-    }
+def _seeds_needed(figures: Figures, decided: Decisions, folds: int | None) -> np.ndarray:
+    unresolved = (decided.p_adjusted > statistics.ALPHA) & ~decided.equivalent
+    borrowed = float((decided.df - figures.freedom)[unresolved].mean()) if unresolved.any() else 0.0
+    effect = np.abs(figures.mean) / decided.se * np.sqrt(statistics.share_of_variance(figures.n, folds))
+    needed = statistics.seeds_needed(effect, borrowed, decided.bar.item(), folds)
+    return np.where(unresolved, np.maximum(needed, figures.n // (folds or 1) + 1), np.nan)
 
 
 def _verdict(scores: Scores, row: Row, direction: Direction | None) -> tuple[str, str | None]:
@@ -176,6 +123,6 @@ def _verdict(scores: Scores, row: Row, direction: Direction | None) -> tuple[str
     if row["tied"] and (row["delta"] == 0 or row["p"] is None):
         return "unresolved", f"{'same difference' if row['delta'] else 'equal'} in every {scores.unit}"
     if row["p"] is None:
-        return "no verdict", "two seeds" if row["n"] == 2 else "too large to test"
+        return "no verdict", "too few seeds" if scores.manifest.looks else "too large to test"
     seeds = f"~{row['seeds_needed']}" if row["seeds_needed"] else f">{statistics.SEED_COUNTS[-1]}"
     return "unresolved", f"{seeds} seeds"

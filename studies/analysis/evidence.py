@@ -20,8 +20,6 @@ PRIOR_FREEDOM = 8
 """The most that the prior counts for, however large its pool: arms do differ in noise."""
 SUSPECT = 0.15
 """Below this p-value for being noisier than the others, an arm's share of the prior falls with it."""
-WITNESSES = 6
-"""The degrees of freedom that a pool needs before an arm may stop at two seeds."""
 MOST_VALUES = 2_000_000
 """At once, which bounds the memory."""
 
@@ -87,11 +85,11 @@ def moderate(figures: Figures, looks: Sequence[int], across_metrics: bool = True
     own, tail = figures.freedom, figures.tail
     # Where some arm is clearly noisier, the others are less likely to be alike.
     most = (
-        np.where(tail.min(axis=1, keepdims=True) * tail.shape[1] < statistics.ALPHA, 0.5, 1) * PRIOR_FREEDOM
+        np.where(tail.min(axis=-1, keepdims=True) * tail.shape[-1] < statistics.ALPHA, 0.5, 1) * PRIOR_FREEDOM
     )
     if across_metrics:
         # Three seeds of a noisy arm can agree by chance on one metric, but hardly on all.
-        tail = np.minimum(tail, len(tail) * tail.min(axis=0))
+        tail = np.minimum(tail, tail.shape[-2] * tail.min(axis=-2, keepdims=True))
     # Two seeds, or a pool of three arms, would too seldom show that an arm is noisy.
     borrowed = np.clip(figures.pool_freedom - 2 * own, 0, np.where(own < 2, 1, most))
     borrowed = borrowed * np.minimum(tail / SUSPECT, 1)
@@ -99,9 +97,6 @@ def moderate(figures: Figures, looks: Sequence[int], across_metrics: bool = True
     # Up to three seeds can't show that a row is quieter than the pool.
     error = np.sqrt(np.maximum(variance, figures.prior * np.minimum(2 / own, 1)))
     error[~(error > 0) | np.isinf(error) | figures.exact | ~figures.alike] = np.nan
-    if len(looks) > 1:
-        # An arm can stall twice by chance. A third seed is cheap, unless many arms show that none stalls.
-        error[(own < 2) & (figures.pool_freedom < WITNESSES)] = np.nan
     p = 2 * stdtr(own + borrowed, -np.abs(figures.mean) / error)
     return Test(error, own + borrowed, stopping.repeated(p, looks))
 
@@ -150,7 +145,8 @@ def _measure(scores: Scores, metrics: Sequence[str], arms: np.ndarray, weights: 
         missing = absent.sum(axis=(2, 3, 4)) - ended[0]
 
     margins = np.array([scores.margin(metric) or 0 for metric in metrics])[:, None, None]
-    differences = np.abs((means * signed).sum(axis=3)) / np.abs(weights).max(axis=1)[:, None]
+    differences = statistics.moments(sums)[1] if paired else (means * signed).sum(axis=3)
+    differences = np.abs(differences) / np.abs(weights).max(axis=1)[:, None]
     prior, pool_freedom, tail = _priors(scores, metrics, arms, np.fmax(differences, margins))
     lost = scores.lost[cells] & alike[..., None]
     return Figures(

@@ -39,4 +39,4 @@ def among_the_best(
     margins = np.nan_to_num(margins)
     reach = margins + np.take_along_axis(margins, best[:, None], axis=1)
     apart = np.isnan(tests) & behind.tied & (np.abs(behind.mean) > reach)
-    return rivals & ~apart & ~(np.array([statistics.adjust(p) for p in tests]) <= statistics.ALPHA)
+    return rivals & ~apart & ~(statistics.adjust(tests) <= statistics.ALPHA)

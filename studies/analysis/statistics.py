@@ -42,10 +42,10 @@ class Estimates:
         return critical(self.n - 1.0, ALPHA) * self.error
 
 
-def critical(freedom: np.ndarray, alpha: float) -> np.ndarray:
-    """The t that a two-sided test at this level needs."""
-    degrees, place = np.unique(freedom, return_inverse=True)
-    return -stdtrit(degrees, alpha / 2)[place]
+def critical(freedom: np.ndarray, alpha: np.ndarray | float) -> np.ndarray:
+    """The t that a two-sided test at this level needs. It is slow to find, so equal cases are found once."""
+    cases, place = np.unique(np.nan_to_num(freedom) + 1j * alpha, return_inverse=True)
+    return -stdtrit(cases.real, cases.imag / 2)[place]
 
 
 def moments(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -109,12 +109,11 @@ def estimate(
 
 
 def adjust(p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjusted p-values [R], over the rows that have one."""
-    tested = np.flatnonzero(np.isfinite(p))
-    order = tested[np.argsort(p[tested])]
-    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
-    adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    """Benjamini and Hochberg's adjusted p-values along the last axis, over the rows that have one."""
+    order, tests = np.argsort(p, axis=-1), np.isfinite(p).sum(axis=-1, keepdims=True)
+    scaled = np.take_along_axis(p, order, axis=-1) * tests / np.arange(1, p.shape[-1] + 1)
+    adjusted = np.empty_like(p)
+    np.put_along_axis(adjusted, order, np.fmin.accumulate(scaled[..., ::-1], axis=-1)[..., ::-1], axis=-1)
     return adjusted
 
 

@@ -25,12 +25,12 @@ def repeated(p: np.ndarray, looks: Sequence[int]) -> np.ndarray:
         return np.minimum(p * np.exp(np.interp(np.log(p), single, any_look - single)), 1)
 
 
-def nominal(alpha: float, looks: Sequence[int]) -> float:
+def nominal(alpha: np.ndarray | float, looks: Sequence[int]) -> np.ndarray:
     """The level for each look that makes `alpha` over all. The inverse of `repeated`."""
     if len(looks) < 2:
-        return alpha
+        return np.asarray(alpha)
     single, any_look = _chances(tuple(looks))
-    return float(alpha * np.exp(np.interp(np.log(alpha), any_look, single - any_look)))
+    return np.asarray(alpha * np.exp(np.interp(np.log(alpha), any_look, single - any_look)))
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from studies.analysis import wording
+from studies.analysis import comparison, wording
 from studies.analysis.answer import Row
 from studies.analysis.scores import Scores
 from studies.analysis.searches import SearchSummary
@@ -16,7 +16,7 @@ def findings(
     scores: Scores, compared: Sequence[Row], effects: Sequence[Row], searched: Sequence[SearchSummary]
 ) -> list[str]:
     return [
-        *_differences(compared),
+        *_differences(scores, compared),
         *_effects([row for row in effects if row["significant"]]),
         *(_search(search, scores) for search in searched if search.front),
         *_gaps(scores),
@@ -38,10 +38,19 @@ def _by(rows: Sequence[Row], *keys: str) -> dict[tuple, list[Row]]:
 
 
 def _named(rows: Sequence[Row], name: str) -> str:
-    return wording.listing([f"“{row[name]}” ({_size(row)})" for row in rows], MOST_NAMED)
+    return wording.listing([f"“{row[name]}”{_where(row)} ({_size(row)})" for row in rows], MOST_NAMED)
 
 
-def _differences(rows: Sequence[Row]) -> Iterator[str]:
+def _where(row: Row) -> str:
+    return f" for {row['across']}" if row.get("across") else ""
+
+
+def _with_metrics(rows: Sequence[Row]) -> str:
+    named = [f"“{row['arm']}”{_where(row)} on {row['metric']} ({_size(row)})" for row in rows]
+    return wording.listing(named, MOST_NAMED)
+
+
+def _differences(scores: Scores, rows: Sequence[Row]) -> Iterator[str]:
     if not rows:
         return
     baseline = f"the baseline, “{rows[0]['baseline']}”"
@@ -52,9 +61,9 @@ def _differences(rows: Sequence[Row]) -> Iterator[str]:
     if clear:
         verb = "stands" if len(clear) == 1 else "stand"
         yield f"{len(clear):,} of {len(rows):,} differences from {baseline}, {verb} clear of the seed noise."
-    else:
+    elif any(row["verdict"] == "unresolved" for row in rows):
         yield f"No arm can be told from {baseline}. That doesn't show them to be equal."
-    by_metric = _by(clear, "metric")
+    by_metric = _by([row for row in rows if row["significant"] or row["verdict"] == "equivalent"], "metric")
     for (metric,), found in list(by_metric.items())[:MOST_METRICS]:
         verdicts = _by(sorted(found, key=lambda row: -abs(row["delta"])), "verdict")
         parts = [
@@ -63,15 +72,21 @@ def _differences(rows: Sequence[Row]) -> Iterator[str]:
         ]
         yield f"On {metric}, {'; '.join(parts)}."
     if len(by_metric) > MOST_METRICS:
-        yield f"Arms also differ on {wording.listing([metric for (metric,) in by_metric][MOST_METRICS:])}."
-    if tied := [row for row in rows if row["n"] > 1 and row["p"] is None and row["delta"]]:
-        named = [f"“{row['arm']}” on {row['metric']} ({_size(row)})" for row in tied]
-        yield f"The same difference in every seed allows no test: {wording.listing(named, MOST_NAMED)}."
+        yield f"There are more verdicts on {wording.listing([metric for (metric,) in by_metric][MOST_METRICS:])}."
+    untested = [row for row in rows if row["p"] is None and row["delta"]]
+    if exact := [row for row in untested if row["verdict"] == "exact"]:
+        yield f"These differences don't change with the seed: {_with_metrics(exact)}."
+    if tied := [row for row in untested if row["tied"] and row["verdict"] == "unresolved"]:
+        yield f"The same difference in every seed allows no test: {_with_metrics(tied)}."
+    if flattered := [row for row in untested if row["flattered"]]:
+        yield f"Lost seeds leave no verdict for {_with_metrics(flattered)}."
     if within_reach := [row for row in rows if row["seeds_needed"]]:
         row = min(within_reach, key=lambda row: row["p"])
+        line = comparison.more_seeds(scores, [row])
         yield (
-            f"The nearest unresolved difference is that of “{row['arm']}” on {row['metric']} ({_size(row)}). "
+            f"The nearest unresolved difference is that of {_with_metrics([row])}. "
             f"About {row['seeds_needed']} seeds would settle it, if it is as large as it looks."
+            + (f" With {line.strip('`')}, only the arms that need more get them." if line else "")
         )
 
 
@@ -80,6 +95,7 @@ def _effects(rows: Sequence[Row]) -> Iterator[str]:
     openings = {
         "main": "The clear main effects on {}",
         "interaction": "The clear interactions on {}",
+        "addition": "The clear additions for {}",
         "shapley": "The clear Shapley values for {}",
     }
     groups = _by([row for row in rows if row["kind"] in openings], "kind", "metric")
@@ -104,6 +120,8 @@ def _gaps(scores: Scores) -> Iterator[str]:
     shown = [arm.role == "arm" for arm in scores.manifest.arms]
     total, failed = scores.planned[shown].sum(), scores.failed[shown].sum()
     if failed:
-        yield f"{failed:,} of the arms' {total:,} seeds failed. The figures rest on those that survived."
+        diverged = scores.diverged[shown].sum()
+        how = "diverged" if diverged == failed else "failed or diverged" if diverged else "failed"
+        yield f"{failed:,} of the arms' {total:,} seeds {how}. Their means rest on the survivors."
     if waiting := scores.unfinished[shown].sum() - failed:
         yield f"The study is unfinished: {waiting:,} of the arms' {total:,} seeds have yet to end."

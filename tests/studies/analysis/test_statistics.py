@@ -77,12 +77,12 @@ def test_uneven_looks_together_have_the_level_asked_for():
 @pytest.mark.parametrize("kind", ["normal", "99.5% of 200", "two modes", "1 in 5 stalls", "one arm 10×"])
 def test_three_seeds_rarely_give_a_false_finding_among_eighty_rows(kind):
     """Here and below, the bounds leave three standard errors for so few studies."""
-    assert calibration.false_alarms(KINDS[kind], 3, arms=11, metrics=8, studies=100) <= 0.115
+    assert calibration.false_alarms(KINDS[kind], 3, arms=11, metrics=8, studies=400) <= 0.083
 
 
 @pytest.mark.parametrize("seeds", [3, ADAPTIVE], ids=["fixed", "adaptive"])
 def test_simulated_effects_are_found_and_covered(seeds):
-    shares = calibration.planted(KINDS["normal"], seeds, studies=80)
-    assert shares["found"] >= 0.75
-    assert min(shares["covers difference"], shares["covers mean"]) >= 0.91
-    assert calibration.false_equivalence(KINDS["normal"], seeds, studies=80) <= 0.12
+    shares = calibration.planted(KINDS["normal"], seeds, studies=400)
+    assert shares["found"] >= 0.8
+    assert min(shares["covers difference"], shares["covers mean"]) >= 0.93
+    assert calibration.false_equivalence(KINDS["normal"], seeds, studies=400) <= 0.083

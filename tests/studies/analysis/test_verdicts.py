@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.seed_noise import ADAPTIVE, KINDS, scores_of, simulate
+from benchmarks.seed_noise import ADAPTIVE, KINDS, drawn, judged, scores_of
 from studies.analysis import comparison, scores, summary
 from studies.analysis.scores import Selection
 from studies.results import Results
@@ -31,6 +33,19 @@ def cautions(results):
     return " ".join(scores.read(results.store, "s").cautions)
 
 
+def finished(values, seeds, margin):
+    """The part of its values [M, A, S] that a study would come to."""
+    looks = [] if isinstance(seeds, int) else seeds.rounds
+    whole = scores_of(values, looks=looks, margins={f"metric-{at}": margin for at in range(2) if margin})
+    counts = np.full(values.shape[1], looks[0] if looks else seeds)
+    while True:
+        planned = np.arange(values.shape[2]) < counts[:, None]
+        found = replace(whole, values=np.where(planned, values, np.nan), planned=planned)
+        if not (wanted := comparison.seeds_wanted(found)):
+            return found
+        counts[[int(arm) for arm in wanted]] = list(wanted.values())
+
+
 def compared(values, **fields):
     return comparison.compare(scores_of(np.array(values, float)[None], **fields), Selection()).rows
 
@@ -53,16 +68,27 @@ def test_no_arm_wins_on_its_survivors(tmp_path, lost):
 @given(
     st.sampled_from(sorted(KINDS)),
     st.sampled_from([2, 3, 6, ADAPTIVE]),
-    st.integers(0, 999),
+    st.integers(0, 20),
     st.integers(0, 4),
 )
 def test_intervals_and_verdicts_agree(kind, seeds, draw, margin):
-    found = simulate(KINDS[kind], np.random.default_rng(draw), [0, 0, 1, 3, 6], 2, seeds, margin)
+    values = drawn(KINDS[kind], [0, 0, 1, 3, 6], 2, seeds, 1 + draw)[-1]
+    found = finished(values, seeds, margin * KINDS[kind].noise)
     for row in comparison.compare(found, Selection()).rows:
         assert row["significant"] == (row["ci_low"] is not None and row["ci_low"] * row["ci_high"] > 0)
         if row["verdict"] == "equivalent":
             assert max(-row["ci_low"], row["ci_high"]) <= found.margin(row["metric"])
         assert not row["open"]
+
+
+@pytest.mark.parametrize("seeds", [3, ADAPTIVE], ids=["fixed", "adaptive"])
+@pytest.mark.parametrize("kind", ["99% of 1,000", "one arm 10×"])
+def test_the_benchmarks_judge_as_compare_does(kind, seeds):
+    values, margin = drawn(KINDS[kind], [0, 0, 0, 1, 3, 6, 30], 2, seeds, 5), 2 * KINDS[kind].noise
+    batch = judged(values, seeds, margin)
+    for at, own in enumerate(values):
+        table = comparison.compare(finished(own, seeds, margin), Selection()).arrow()
+        assert table["ci_low"].to_pylist() == pytest.approx(batch.rows.ci_low[at].ravel())
 
 
 def test_an_arm_that_stalls_in_every_seed_by_chance_is_no_finding():

@@ -36,7 +36,7 @@ def test_only_open_arms_get_more_seeds_whatever_the_timing_and_after_a_crash(ada
     lab = adaptive
     summary = lab.run(workers=1)
     counts, table, calls = dict(lab.sql(SEEDS)), Results(lab.store).compare(), lab.calls()
-    assert (counts["drop=200"], counts["drop=null"]) == (3, 2)
+    assert (counts["drop=200"], counts["drop=null"]) == (4, 2)
     assert counts["drop=0"] == counts["drop=2.5"] > 3
     assert verdicts(lab) == {"drop=2.5": "worse", "drop=200": "worse", "drop=null": "no verdict"}
     assert (summary.failed, set(calls.values())) == ({}, {1})
@@ -60,7 +60,7 @@ def test_an_arm_stops_once_it_is_equivalent(adaptive):
     )
     adaptive.run()
     assert verdicts(adaptive) == {"drop=0.001": "equivalent"}
-    assert max(dict(adaptive.sql(SEEDS)).values()) <= 3
+    assert max(dict(adaptive.sql(SEEDS)).values()) == 4
 
 
 def test_folds_of_one_seed_share_it_and_come_in_whole_seeds(lab):
