@@ -51,6 +51,15 @@ def code_files(top: Path) -> list[Path]:
 
 def imported_names(script: Path, roots: Iterable[Path]) -> set[str]:
     """The top-level names that a script imports, itself or through the modules beside it."""
+    return _follow_imports(script, list(roots))[0]
+
+
+def local_modules(script: Path, roots: Iterable[Path]) -> list[Path]:
+    """The script, and then the modules beside it that it imports."""
+    return [script, *sorted(_follow_imports(script, list(roots))[1] - {script})]
+
+
+def _follow_imports(script: Path, roots: list[Path]) -> tuple[set[str], set[Path]]:
     names, seen, waiting = set(), {script}, [script]
     while waiting:
         file = waiting.pop()
@@ -66,7 +75,7 @@ def imported_names(script: Path, roots: Iterable[Path]) -> set[str]:
                     new = {option for option in options if option not in seen and option.is_file()}
                     seen |= new
                     waiting += new
-    return names
+    return names, seen
 
 
 def likely_inputs(folder: Path, settings: Iterable[str]) -> list[Path]:

@@ -132,7 +132,7 @@ def _entry(spec: StageSpec, project: Project) -> Stage:
         raise InputError(f"Python can't import {path.name}, since its name holds a dot")
     if (path.with_suffix("") / "__init__.py").is_file():
         raise InputError(f"the package {path.with_suffix('')} hides {path.name}; rename one")
-    tree = _parsed(source)
+    tree = parsed(source)
     names = _top_level_names(tree)
     if names is not None and function not in names:
         raise InputError(f"{file} has no function {function!r}; {nearest(function, sorted(names))}")
@@ -168,7 +168,7 @@ def _command(name: str, arguments: list[str], folder: Path) -> Stage:
     return Stage(name, "", {}, command=tuple(arguments), libraries=tuple(sorted(libraries)))
 
 
-def _parsed(file: Path) -> ast.Module:
+def parsed(file: Path) -> ast.Module:
     try:
         return ast.parse(file.read_bytes(), file)
     except SyntaxError as error:

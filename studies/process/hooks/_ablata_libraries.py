@@ -105,12 +105,12 @@ def _watch_wandb(wandb: Any) -> None:
 
 
 def _watch_mlflow(client: Any) -> None:
-    seen = set()
+    counts: dict[str, int] = {}
 
     def record(name: str, value: Any, step: Any) -> None:
         # MLflow puts 0 where no step is given.
-        _record("MLFLOW", {name: value}, step if step or name not in seen else None)
-        seen.add(name)
+        _record("MLFLOW", {name: value}, step or counts.get(name, 0))
+        counts[name] = counts.get(name, 0) + 1
 
     def log_metric(
         original: Any, self: Any, run_id: Any, key: Any, value: Any, *more: Any, **named: Any

@@ -1,0 +1,1 @@
+"""Writes a first study file for an existing script or sweep."""
