@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cluster.machine import refuse_unsupported
 from studies.cli.options import DEFAULT_STORE, SetOption, StoreOption, StudySource
 
 
@@ -16,6 +17,7 @@ def debug(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Do one run in front of you, without Ray and without storing it. `breakpoint()` works."""
+    refuse_unsupported()
     from studies.execution.debugging import Debugger
     from studies.spec.loading import load_study
     from studies.store.store import Store

@@ -6,7 +6,6 @@ import os
 import platform
 import shlex
 import shutil
-import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,7 @@ from studies.spec.secrets import scrub, without_secrets
 from studies.store import divergence, records
 from studies.store.files import DamagedFileError
 from studies.store.records import PRUNED, Point, Record
-from studies.store.running import Heartbeat, heartbeat_path, write_heartbeat
+from studies.store.running import Heartbeat
 
 CHECKPOINT_SECONDS = "ABLATA_CHECKPOINT_SECONDS"
 CLOCK_SAMPLES = 24
@@ -70,7 +69,6 @@ class Attempt:
         self._started, self._seconds = time.monotonic(), 0.0
         self._interval = float(os.environ.get(CHECKPOINT_SECONDS, 30))
         self._checkpoint_due = math.inf
-        self._beat_lock, self._has_beaten, self._beats = threading.Lock(), False, True
 
     def prepare(self) -> None:
         """Sets `outcome` where there is nothing to compute, or nothing to compute it from."""
@@ -239,13 +237,6 @@ class Attempt:
             run_id=self.task.run_id, fraction=self._fraction, output=output, **self._whereabouts()
         )
 
-    def beat(self) -> None:
-        """Called from another thread."""
-        with self._beat_lock:
-            if self._beats:
-                self._has_beaten = True
-                write_heartbeat(self._store.disk, self._assignment.driver, self.heartbeat(), self.points)
-
     @property
     def has_ended(self) -> bool:
         return self._ending is not None or self.outcome is not None
@@ -258,11 +249,6 @@ class Attempt:
         """It can be asked again after an `OSError`."""
         if self.outcome is None:
             self.outcome = Outcome(self.task.run_id, self._final_record())
-        with self._beat_lock:
-            self._beats = False
-        if self._has_beaten:
-            with contextlib.suppress(OSError):
-                self._store.disk.delete(heartbeat_path(self.task.run_id, self._assignment.driver))
         return self.outcome._replace(warnings=tuple(self._warnings))
 
     def _final_record(self) -> Record | None:

@@ -160,8 +160,6 @@ class Conductor:
             values, error = None, self._timed_out(error or "")
         # Our own signal may be what it has raised on.
         attempt.end(values, None if attempt.is_past_stop and self._is_ending else error)
-        if len(self._attempts) > 1 and error and error.startswith("OutOfMemoryError"):
-            attempt.outcome = Outcome(run_id, needs_room=True)
         if all(other.has_ended for other in self._attempts.values()):
             self._process.end_within(EXIT_SECONDS)  # It is stored then, when its files are closed.
         else:

@@ -1,12 +1,13 @@
 """One run in the foreground, without Ray, and with a store that is thrown away."""
 
 import contextlib
+import json
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cluster import machine, packages
 from cluster.work import Resources
 from core.errors import InputError
 from studies.execution import worker
@@ -33,6 +34,8 @@ class Debugger:
     @contextlib.contextmanager
     def ready(self) -> Iterator[None]:
         plan = self._plan
+        os.environ[packages.VARIABLE] = json.dumps(plan.study.spec.packages)
+        packages.activate()
         with (
             tempfile.TemporaryDirectory(prefix="ablata-debug-") as folder,
             self._session.delivering() as (delivery, _),
@@ -93,7 +96,7 @@ def _missing_needs(plan: Plan, task: Task) -> dict[str, Task]:
 
 
 def _this_machine(tasks: list[Task]) -> Resources:
-    """With at least what the runs ask for: a study meant for a cluster can be debugged on a laptop."""
+    """With the cores that the runs ask for, so that they have the threads that they would have."""
     asked = [task.stage.resources for task in tasks if task.stage.resources]
-    gpus = max([bool(shutil.which("nvidia-smi")), *(resources.gpus or 0 for resources in asked)])
-    return Resources(max([os.cpu_count() or 1, *(resources.cpus for resources in asked)]), gpus)
+    own = machine.share()
+    return Resources(max([own.cpus, *(one.cpus for one in asked)]), own.gpus)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from cluster.connection import Cluster, connection
 from cluster.jobs import STARTED
+from cluster.machine import refuse_unsupported
 from cluster.work import ClusterError, Resources
 from core.errors import InputError
 from studies.execution.rounds import Rounds
@@ -25,6 +26,7 @@ from studies.plan.staleness import is_of_the_machine
 from studies.reads.libraries import installed
 from studies.search.search import Search
 from studies.spec.loading import Study
+from studies.store.compacting import compacting
 from studies.store.index import MOST_SEGMENTS
 from studies.store.presence import driving
 from studies.store.running import forget_ended
@@ -88,6 +90,7 @@ class Session:
         if address is None and not self._study.spec.packages:
             self.check_versions()
         try:
+            refuse_unsupported()
             store.create()
             with self._claims:
                 self._claim()
@@ -129,9 +132,11 @@ class Session:
 
         with quiet_console(self._store) as console, self._cluster(address) as (cluster, delivery):
             from cluster.driver import drive
+            from studies.execution.nodes import with_working_gpus
             from studies.execution.progress import Progress
 
-            dispatcher = self.dispatcher(cluster.possible_nodes(), delivery, is_remote=address is not None)
+            nodes = with_working_gpus(self.plan, cluster.possible_nodes(), self._sign, address is None)
+            dispatcher = self.dispatcher(nodes, delivery, is_remote=address is not None)
             self._say_what_is_stale()
             self.publish()
             if address is not None:
@@ -149,7 +154,7 @@ class Session:
                 dispatcher.stop()
 
             try:
-                with on_signals(stop):
+                with compacting(self.plan.index), on_signals(stop):
                     if self.has_work:
                         drive(dispatcher, cluster.spare_requests)
             finally:

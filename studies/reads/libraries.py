@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-SITE = re.compile(r"(.*?/(?:site|dist)-packages)/([^/.]+)")
+SITE = re.compile(r"(.*?/(?:site|dist)-packages)/(?:__pycache__/)?([^/.]+)")
 NOT_LIBRARIES = ("_distutils_hack", "__editable__", "__pycache__", "_virtualenv")
 """What Python loads as it starts."""
 PYTHON = "python"

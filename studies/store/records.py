@@ -19,7 +19,7 @@ import pyarrow.fs
 from pydantic import BaseModel, Field, ValidationError
 
 from studies.store.divergence import DIVERGED
-from studies.store.files import Checksum, DamagedFileError, Files, parquet_bytes, parquet_file, stamp
+from studies.store.files import Checksum, DamagedFileError, Files, parquet_bytes, parquet_file
 
 Point = tuple[int, str, float]
 """Step, metric and value."""
@@ -154,7 +154,7 @@ def copy_record(files: Files, record: Record, target: Files, copy: Record, point
 def _write(
     files: Files, record: Record, points: Sequence[Point], uploads: Mapping[str, Callable[[str], Checksum]]
 ) -> Record:
-    record, metrics, tables = record.model_copy(update={"attempt": stamp()}), record.metrics, {}
+    record, metrics, tables = record.model_copy(update={"attempt": files.stamp()}), record.metrics, {}
     if metrics:
         columns = [[record.run_id] * len(metrics), list(metrics), list(metrics.values())]
         tables["metrics.parquet"] = pa.table(columns, schema=METRICS)
