@@ -72,7 +72,8 @@ def _differences(scores: Scores, rows: Sequence[Row]) -> Iterator[str]:
         ]
         yield f"On {metric}, {'; '.join(parts)}."
     if len(by_metric) > MOST_METRICS:
-        yield f"There are more verdicts on {wording.listing([metric for (metric,) in by_metric][MOST_METRICS:])}."
+        rest = [metric for (metric,) in by_metric][MOST_METRICS:]
+        yield f"There are more verdicts on {wording.listing(rest)}."
     untested = [row for row in rows if row["p"] is None and row["delta"]]
     if exact := [row for row in untested if row["verdict"] == "exact"]:
         yield f"These differences don't change with the seed: {_with_metrics(exact)}."
