@@ -56,6 +56,8 @@ def oeis_file():
         terms = [rng.randrange(1000) for _ in range(70)]
         for row in terms, [sum(terms[: end + 1]) for end in range(70)]:
             lines.append(f"A{len(lines) + 1:06} ,{','.join(map(str, row))},\n")
+    for length in [*range(10, 50)] * 2:
+        lines.append(f"A{len(lines) + 1:06} ,{','.join(map(str, rng.sample(range(1000), length)))},\n")
     path = Path(_scratch().name) / "stripped.gz"
     path.write_bytes(gzip.compress("".join(lines).encode()))
     return path
@@ -65,7 +67,7 @@ def oeis_file():
 def trained():
     """The folder and the metrics by stage of one arm: the paper's model, fine-tuned on all eight tasks."""
     config = TINY | {
-        "data": TINY["data"] | {"oeis": str(oeis_file())},
+        "data": TINY["data"] | {"oeis": str(oeis_file()), "oeis_short": True},
         "finetune": {"tasks": list(TASK_NAMES), "train": {"steps": 2, "batch": 8}},
     }
     folder = Path(_scratch().name) / "arm"

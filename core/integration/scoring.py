@@ -6,18 +6,24 @@ Those are the network's alone. `solved@k` also counts what least squares makes o
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Self
 
 from core.errors import InputError
 from core.integration.decoding import Candidate, search
+from core.integration.expressions.algebra import expand
+from core.integration.expressions.functions import from_tree
+from core.integration.expressions.normal import to_tree
 from core.integration.expressions.printer import to_text
 from core.integration.expressions.terms import bare_terms
 from core.integration.expressions.tree import Expr, Token, from_prefix, same_structure, to_prefix
 from core.integration.model import Integrator
 from core.integration.solving import solve
 from core.integration.verification import verify
+
+MAX_PARTS = 16
 
 
 @dataclass(frozen=True)
@@ -114,15 +120,15 @@ def _solved(question: Question, found: Answer, beams: Sequence[Sequence[Candidat
 
 
 def _parts(model: Integrator, question: Question) -> list[tuple[Token, ...]]:
-    """The integrand's bare terms, as far as they are new questions that the model can read."""
+    """The integrand's bare terms, as it stands and multiplied out, as far as the model can read them."""
     if not question.tokens:
         return []
-    parts = (tuple(to_prefix(term)) for term in bare_terms(from_prefix(question.tokens)))
-    return [
-        part
-        for part in parts
-        if part != tuple(question.tokens) and not obstacle(model, Question("", None, part))
-    ]
+    integrand = from_prefix(question.tokens)
+    terms = bare_terms(integrand)
+    with suppress(ArithmeticError):
+        terms += bare_terms(to_tree(expand(from_tree(integrand))))
+    parts = dict.fromkeys(tuple(to_prefix(term)) for term in terms if term != integrand)
+    return [part for part in parts if not obstacle(model, Question("", None, part))][:MAX_PARTS]
 
 
 def as_tree(tokens: Sequence[Token]) -> Expr | None:

@@ -16,6 +16,7 @@ from core.sequences.batch import View, places
 
 PRIME = 2**51 + 21
 """Over twice the largest term, and small enough for a float to give the quotient of a product."""
+MAX_GROWTH = 1000
 ONE = None
 
 # Each thing is n^degree * a(n - lag), as (lag, degree). n is 0 at the hidden place, so lag 0 is known there.
@@ -35,7 +36,10 @@ def ratio_ways(view: View, at: Tensor) -> tuple[Tensor, Tensor]:
     runs = index - 1 - F.pad(torch.where(view.visible, -1, index).cummax(1).values, (1, -1), value=-1)
     run, place = (runs * view.hidden).max(1, keepdim=True)
     back = torch.arange(THINGS + 2 + MAX_LAG, device=at.device)
-    values, confirmed = _extrapolate(_equations(view.terms.gather(1, (place - back).clamp_min(0))))
+    earlier = view.terms.gather(1, (place - back).clamp_min(0))
+    values, confirmed = _extrapolate(_equations(earlier))
+    # A value that isn't whole has a residue of any size, and so seldom one near the terms'.
+    confirmed &= values.abs() <= MAX_GROWTH * (earlier[:, :THINGS].abs().amax(1, keepdim=True) + 1)
     needs = (
         count + 1 + max(lag or 0 for lag, _ in family[:count])
         for family in FAMILIES

@@ -1,6 +1,8 @@
 description: Table II of the integration paper, with its model and training, for three ways to write numbers
 workload: integration
 seeds: 3
+config:
+  decode: {solve: [3]}
 variants:
   token: {encoding: token}
   # bf16 has three digits, and a regressed coefficient needs four.

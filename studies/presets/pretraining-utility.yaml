@@ -1,6 +1,6 @@
 description: Does pre-training beat training the same model on each task alone?
 workload: sequences
-seeds: 5
+seeds: {min: 3, max: 10}
 config:
   model: {layers: 4, heads: 4, ff: 2000}
   tasks: [unmasking, classification, complexity, nspp]

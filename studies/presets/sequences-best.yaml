@@ -2,7 +2,7 @@ description: The best sequence recipe found. Trains on OEIS too, so run `ablata 
 workload: sequences
 seeds: 1
 config:
-  data: {size: 1500000, oeis: stripped.gz}
+  data: {size: 1500000, oeis: stripped.gz, oeis_short: true}
   model:
     layers: 6
     heads: 8
@@ -16,12 +16,14 @@ config:
     sequence_head: pooled
     head_cap: 512
     exact: true
+    ratios: true
   tasks: [unmasking, continuation, classification, complexity, nspp, similarity]
   shares: {unmasking: 16, continuation: 8, classification: 3, nspp: 3}
   loss_weights: {continuation: 0.5, complexity: 0.001, classification: 0.5, nspp: 0.3, similarity: 0.3}
   sampling:
     oeis_share: 0.8
     oeis_tasks: [unmasking, continuation]
+    short_share: 0.15
     augment: 0.6
     variants: 48
     prefixes: 0.1
@@ -32,6 +34,7 @@ primary:
   - oeis/unmasking/log_mae
   - oeis/continuation/log_mse
   - oeis/continuation/exact
+  - oeis_short/continuation/exact
   - test/classification/macro_f1
   - test/nspp/accuracy
   - test/similarity/top1_accuracy

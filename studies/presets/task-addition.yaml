@@ -1,6 +1,6 @@
 description: The sequence paper's Appendix E. Do the other four tasks help in pre-training?
 workload: sequences
-seeds: 5
+seeds: {min: 3, max: 10}
 config:
   model: {layers: 4, heads: 4, ff: 2000}
   tasks: [unmasking, classification, complexity, nspp]

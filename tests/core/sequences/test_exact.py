@@ -66,6 +66,10 @@ def test_a_ratio_needs_visible_terms_that_confirm_it():
     ]
 
 
+def test_a_ratio_that_gives_no_whole_number_is_not_offered():
+    assert not ratio_ways(view_of([4, 6, 9, None]), torch.tensor([[3]]))[1].any()
+
+
 def test_the_first_term_is_written_from_those_after_it():
     assert 10**12 in offered([10**12 + 5000 * n * n + 999 * n for n in range(50)], 0)
 

@@ -37,6 +37,8 @@ def test_each_finetune_reports_its_task_on_every_split():
         assert {name.split("/")[1] for name in found} == {task} and all(map(math.isfinite, found.values()))
         # The test's OEIS file has no formulas and no labels.
         organic = set() if task in ("complexity", "similarity") else {"valid_oeis", "oeis"}
+        if task in ("unmasking", "continuation"):
+            organic |= {"valid_oeis_short", "oeis_short"}
         assert {name.split("/")[0] for name in found} == {"valid", "test", "joint", *organic}
     parts = [
         value
