@@ -3,7 +3,6 @@
 Shapes: M metrics, R rows, G groups that are averaged, K arms in a group.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -87,9 +86,7 @@ def judge(scores: Scores, contrasts: Sequence[Contrast], metrics: Sequence[str])
 def records(columns: dict[str, np.ndarray]) -> list[Row]:
     """Rows of plain Python values, with None for NaN."""
     lists = (
-        [value if math.isfinite(value) else None for value in array.tolist()]
-        if array.dtype == float
-        else array.tolist()
+        (array if np.isfinite(array).all() else np.where(np.isfinite(array), array, None)).tolist()  # type: ignore[call-overload]
         for array in columns.values()
     )
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]

@@ -35,6 +35,7 @@ class Decisions(NamedTuple):
     """The level, at one look, that the table's next finding has to clear."""
 
 
+@np.errstate(all="ignore")
 def decide(
     figures: Figures, signs: np.ndarray, margins: np.ndarray, looks: Sequence[int], folds: int | None
 ) -> Decisions:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from core.workload import Direction
 from studies.analysis import comparison, contrasts, designs, searches, statistics, wording
 from studies.analysis.answer import Answer, Row
 from studies.analysis.scores import Scores, Selection
@@ -34,12 +35,12 @@ def effects(scores: Scores, selection: Selection, searched: Sequence[SearchSumma
     groups: dict[tuple[str, str], list[Row]] = {(kind, metric): [] for kind in KINDS for metric in metrics}
     noise = {metric: seed_noise(scores, metric) for metric in metrics}
     for row in rows:
-        groups[row["kind"], row["metric"]].append(row | {"seed_noise": noise[row["metric"]]})
-    rows = [
-        row | {"rank": None if row["delta"] is None else rank}
-        for group in groups.values()
-        for rank, row in enumerate(sorted(group, key=partial(_order, scores)), 1)
-    ]
+        groups[row["kind"], row["metric"]].append(row)
+    for (_, metric), group in groups.items():
+        group.sort(key=partial(_order, scores.manifest.components, scores.direction(metric)))
+        for rank, row in enumerate(group, 1):
+            row["seed_noise"], row["rank"] = noise[metric], None if row["delta"] is None else rank
+    rows = [row for group in groups.values() for row in group]
     importances = [dict.fromkeys(COLUMNS) | row for search in searched for row in search.importance_rows()]
     return Answer(COLUMNS, rows + importances, partial(_sheets, scores, selection, rows, searched))
 
@@ -54,11 +55,10 @@ def seed_noise(scores: Scores, metric: str) -> float | None:
     return float(np.sqrt(np.average(found.sd[several] ** 2, weights=found.n[several] - 1)))
 
 
-def _order(scores: Scores, row: Row) -> float:
+def _order(components: list[str], direction: Direction | None, row: Row) -> float:
     """The most useful component first, or else the largest effect."""
-    direction = scores.direction(row["metric"])
     if row["kind"] == "addition":
-        return scores.manifest.components.index(row["term"])
+        return components.index(row["term"])
     if row["delta"] is None:
         return np.inf
     if direction is None or row["kind"] in ("main", "interaction"):

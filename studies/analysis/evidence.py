@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from studies.analysis import statistics, stopping
+from studies.analysis import samples, statistics, stopping
 from studies.analysis.noise import Noise
 from studies.analysis.scores import Scores
 
@@ -80,6 +80,7 @@ def joined(parts: Sequence[Figures], axis: int) -> Figures:
     return Figures(*(np.concatenate(arrays, axis) for arrays in zip(*parts, strict=True)))
 
 
+@np.errstate(all="ignore")
 def moderate(figures: Figures, looks: Sequence[int], across_metrics: bool = True) -> Test:
     """`across_metrics` says that a row has the same arms for each metric."""
     own, tail = figures.freedom, figures.tail
@@ -103,75 +104,56 @@ def moderate(figures: Figures, looks: Sequence[int], across_metrics: bool = True
 
 @np.errstate(all="ignore")
 def _measure(scores: Scores, metrics: Sequence[str], arms: np.ndarray, weights: np.ndarray) -> Figures:
-    paired, folds = scores.manifest.paired, scores.manifest.folds
+    paired, signed = scores.manifest.paired, weights[:, None, :]
     at = np.array([scores.metric_place[metric] for metric in metrics])
     cells = at[:, None, None, None], arms
     planned = scores.planned[arms]  # [M, R, G, K, S]
-    # Only the seeds that all were given count, or the arms that stopped early would drop out of a mean.
-    wanted = planned.all(axis=(2, 3)) if paired else planned.any(axis=(2, 3))
-    values = np.where(wanted[:, :, None, None], scores.values[cells], np.nan)
-    measures = np.stack([scores.measures(metric) for metric in metrics])[
-        np.arange(len(at))[:, None, None, None], arms
-    ]
+    if paired:
+        # Only the seeds that all were given count, or the arms that stopped early would drop out of a mean.
+        planned = planned.all(axis=(2, 3), keepdims=True)
+    values = np.where(planned, scores.values[cells], np.nan)
+    measures = np.stack([scores.measures(metric)[own] for metric, own in zip(metrics, arms, strict=True)])
     applies = scores.applicable[cells].all(axis=3)  # [M, R, G]
     alike = applies & (measures == measures[..., :1]).all(axis=3)
-    signed = weights[:, None, :]
-    sums = np.where(alike[..., None], (values * signed[..., None]).sum(axis=3), np.nan)  # [M, R, G, S]
-    counts, means, variances = statistics.moments(values)  # [M, R, G, K]
-    used = _usable(np.isfinite(sums)) if paired else alike & (counts > 0).all(axis=3)
-    groups = used.sum(axis=2)
-    shares = np.where(used[..., None], signed / groups[..., None, None], 0)  # [M, R, G, K]
-    step = scores.steps[at][:, None] * np.abs(weights).min(axis=1) / np.maximum(groups, 1)
-    size = statistics.magnitude(np.where(used[..., None, None], values, 0).reshape(*groups.shape, -1))
-    is_steady = (~used[..., None] | scores.steady[cells]).all(axis=(2, 3))
+    values[~alike] = np.nan
+    own = (samples.paired if paired else samples.unpaired)(
+        values, signed, scores.steps[at][:, None], scores.manifest.folds
+    )
 
-    if paired:
-        samples = np.where(used[..., None], sums, 0).sum(axis=2) / groups[..., None]
-        found = statistics.estimate(samples, step, size, folds)
-        n, mean, tied, variance, freedom = found.n, found.mean, found.tied, found.variance, found.n - 1.0
-        scales = shares**2 * statistics.share_of_variance(n, folds)[..., None, None]
-        absent = wanted & np.isnan(samples)
-        ended = [
-            (absent & kind[arms].any(axis=(2, 3))).sum(axis=2) for kind in (scores.failed, scores.diverged)
-        ]
-        missing = absent.sum(axis=2) - ended[0]
-    else:
-        n = np.where(used[..., None], counts, counts.max()).min(axis=(2, 3)) * (groups > 0)
-        mean = np.where(groups > 0, np.nansum(shares * means, axis=(2, 3)), np.nan)
-        scales = np.where(shares != 0, shares**2 / counts, 0)
-        variance, freedom = _welch(scales, variances, counts, scores.steps[at][:, None, None, None])
-        absent, tied = planned & np.isnan(values), is_steady & (n > 1)
-        ended = [(absent & kind[arms]).sum(axis=(2, 3, 4)) for kind in (scores.failed, scores.diverged)]
-        missing = absent.sum(axis=(2, 3, 4)) - ended[0]
-
+    # A paired seed is absent once, whichever arms lack it.
+    within = (2, 3) if paired else ()
+    absent = planned & own.gaps & alike.any(axis=2)[..., None, None, None]
+    failed, diverged = (
+        (absent & kind[arms].any(axis=within, keepdims=True)).sum(axis=(2, 3, 4))
+        for kind in (scores.failed, scores.diverged)
+    )
     margins = np.array([scores.margin(metric) or 0 for metric in metrics])[:, None, None]
-    differences = statistics.moments(sums)[1] if paired else (means * signed).sum(axis=3)
-    differences = np.abs(differences) / np.abs(weights).max(axis=1)[:, None]
-    prior, pool_freedom, tail = _priors(scores, metrics, arms, np.fmax(differences, margins))
-    lost = scores.lost[cells] & alike[..., None]
+    differences = np.fmax(np.abs(own.differences) / np.abs(weights).max(axis=1)[:, None], margins)
+    prior, pool_freedom, tail = _priors(scores, metrics, arms, differences)
+    used, lost = own.used[..., None], scores.lost[cells] & alike[..., None]
+    is_steady = (own.n > 1) & (~used | scores.steady[cells]).all(axis=(2, 3))
+    is_noise = prior > np.square(statistics.ROUNDING * statistics.magnitude(values))
+    pairs = np.maximum(own.used.sum(axis=2) * weights.shape[1] / 2, 1)
     return Figures(
         applies=applies.any(axis=2),
         alike=alike.any(axis=2),
-        n=n,
-        planned=wanted.sum(axis=2),
-        failed=ended[0] - ended[1],
-        diverged=ended[1],
-        missing=missing * alike.any(axis=2),
+        n=own.n,
+        planned=planned.sum(axis=4).min(axis=(2, 3)),
+        failed=failed - diverged,
+        diverged=diverged,
+        missing=absent.sum(axis=(2, 3, 4)) - failed,
         groups=applies.sum(axis=2),
-        groups_used=groups,
+        groups_used=own.used.sum(axis=2),
         lost_above=(lost & (signed > 0)).any(axis=(2, 3)),
         lost_below=(lost & (signed < 0)).any(axis=(2, 3)),
-        mean=mean,
-        tied=tied,
-        exact=tied & is_steady & (step == 0),
-        variance=variance,
-        freedom=np.where(n > 1, freedom, np.nan),
-        prior=np.where(prior > np.square(statistics.ROUNDING * size)[..., None, None], scales * prior, 0).sum(
-            (2, 3)
-        ),
-        pool_freedom=np.where(used[..., None], pool_freedom, np.inf).min(axis=(2, 3)),
-        tail=np.where(used[..., None], tail, 1).min(axis=(2, 3))
-        * np.maximum(groups * weights.shape[1] / 2, 1),
+        mean=own.mean,
+        tied=own.tied | is_steady,
+        exact=is_steady & (scores.steps[at] == 0)[:, None],
+        variance=own.variance,
+        freedom=np.where(own.n > 1, own.freedom, np.nan),
+        prior=np.where(is_noise, own.scales * prior, 0).sum(axis=(2, 3)),
+        pool_freedom=np.where(used, pool_freedom, np.inf).min(axis=(2, 3)),
+        tail=np.where(used, tail, 1).min(axis=(2, 3)) * pairs,
     )
 
 
@@ -189,29 +171,3 @@ def _priors(
         part.reshape(arms.shape)
         for part in noise.prior(places.reshape(-1, arms.shape[3]), differences.ravel())
     ]
-
-
-def _welch(
-    scales: np.ndarray, variances: np.ndarray, counts: np.ndarray, step: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The variance of a sum of independent means, with Satterthwaite's degrees of freedom."""
-    parts = np.where(scales > 0, scales * np.maximum(variances, step**2 / counts), 0)
-    variance = parts.sum(axis=(2, 3))
-    fewest = np.where(scales > 0, counts - 1, np.inf).min(axis=(2, 3))
-    return variance, np.fmax(variance**2 / np.nansum(parts**2 / (counts - 1), axis=(2, 3)), fewest)
-
-
-def _usable(present: np.ndarray) -> np.ndarray:
-    """Which groups [M, R, G] to average, given where they have values [M, R, G, S].
-
-    Every seed must average the same groups, so a gap costs either its seed or its group: whichever keeps
-    more of the runs.
-    """
-    alive = np.asarray(present.any(axis=3))
-    if alive.shape[2] == 1:
-        return alive
-    seeds = np.asarray(present.any(axis=2))
-    whole_seeds = (present | ~alive[..., None]).all(axis=2) & seeds
-    whole_groups = (present | ~seeds[:, :, None]).all(axis=3) & alive
-    by_group = whole_groups.sum(axis=2) * seeds.sum(axis=2) > whole_seeds.sum(axis=2) * alive.sum(axis=2)
-    return np.where(by_group[..., None], whole_groups, alive)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 from benchmarks.seed_noise import ADAPTIVE, KINDS, drawn, judged, scores_of
@@ -247,3 +248,25 @@ def test_the_notes_name_the_method_and_the_line_that_adds_seeds():
     assert sheet.notes[0].startswith("Moderated t-tests (Smyth 2004), paired by seed")
     assert "`seeds: {min: 3, max: " in " ".join(sheet.notes)
     assert "Smyth" in summary.notes(found, Selection(), summary.rows(found, Selection()))[0]
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    arrays(
+        float,
+        st.tuples(st.integers(1, 2), st.integers(1, 5), st.integers(1, 4)),
+        elements=st.sampled_from([np.nan, 0, 1, 0.5, 0.123, -7.7, 1e-200, 1e200]),
+        fill=st.nothing(),
+    ),
+    st.booleans(),
+    st.sampled_from([[], [2, 3, 4]]),
+)
+def test_any_values_and_gaps_give_sound_rows(values, paired, looks):
+    found = scores_of(values, paired=paired, looks=looks, margins={"metric-0": 1})
+    for row in comparison.compare(found, Selection()).rows:
+        assert row["significant"] == (row["ci_low"] is not None and (row["ci_low"] > 0 or row["ci_high"] < 0))
+        if row["verdict"] in ("better", "equivalent"):
+            assert np.isfinite(found.of(row["metric"])[int(row["arm"])]).all()
+    for row in summary.rows(found, Selection()):
+        assert not row["best"] or row["n"] == values.shape[2] > 1
