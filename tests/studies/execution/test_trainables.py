@@ -135,3 +135,22 @@ def test_a_search_without_a_space_needs_an_objective(lab):
     lab.study(search={"trials": 3, "objective": {"v": "min"}})
     with pytest.raises(InputError, match=r"search\.space is empty"):
         lab.run()
+
+
+def test_the_trainables_of_rays_own_examples_run(lab):
+    from benchmarks import tune_examples
+
+    lab.environment |= tune_examples.VARIABLES
+    studies = [tune_examples.study_of(*one) for one in tune_examples.trainables()]
+    # As stages of one study, which share a warm parent.
+    stages = [
+        {"name": study["name"], "workload": study["workload"], "uses": [], "each": each}
+        for study in studies
+        for each in [{key: [value] for key, value in study["config"].items()}]
+    ]
+    lab.study(stages=stages, seeds=1, stop=studies[0]["stop"])
+    assert lab.run().failed == {}
+    assert len(studies) >= 20
+    assert lab.sql("SELECT count(DISTINCT stage), max(step) FROM curves") == [
+        (len(studies), tune_examples.STEPS)
+    ]
