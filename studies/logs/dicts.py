@@ -98,9 +98,9 @@ def numbers_of(found: Mapping[Any, Any], prefix: str = "") -> dict[str, Value]:
     return flat
 
 
-def is_settings(found: Mapping[Any, Any], settings: Mapping[str, Any]) -> bool:
+def is_settings(passage: str, found: Mapping[Any, Any], settings: Mapping[str, Any]) -> bool:
     """Scripts print their options too: with some of the run's own or several words, and no score."""
-    if "step" in found:
+    if "step" in found or (passage.startswith('{"') and "\n" not in passage):
         return False
     repeats = any(settings.get(str(key).replace("-", "_"), MISSING) == value for key, value in found.items())
     if not repeats and sum(isinstance(value, str) for value in found.values()) < WORDS_OF_SETTINGS:

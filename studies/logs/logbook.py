@@ -203,7 +203,7 @@ class Logbook:
         return self._named[1]
 
     def curve(self, name: str) -> Series | None:
-        return next((series for series in self._by_name().get(name, ()) if series.points), None)
+        return next((series for series in self._by_name().get(name, ()) if series.is_curve), None)
 
     def points(self) -> list[Point]:
         curves = {name: dict(points) for name, points in self._earlier.items()}

@@ -69,6 +69,7 @@ class OutputReader:
         self._patterns, self._settings = patterns, settings
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._open_line = self._open_dict = ""
+        self._has_read = False
         self._anchors = re.compile("|".join(re.escape(pattern.anchor) for pattern in patterns))
         self._dicts, self._lines = Thinner(), Thinner()
 
@@ -91,7 +92,9 @@ class OutputReader:
             self._open_dict = passages.pop() + "\n" if len(passages[-1]) < MAX_HELD else ""
         for passage in self._dicts.take(passages, is_last):
             for found in dicts.dicts_in(passage):
-                if not dicts.is_settings(found, settings):
+                # Options are printed before any metric.
+                if self._has_read or not dicts.is_settings(passage, found, settings):
+                    self._has_read = True
                     yield entry_of(Source(Kind.DICTS), dicts.numbers_of(found))
 
     def _read_patterns(self, text: str, is_last: bool) -> Iterator[Entry]:

@@ -257,7 +257,7 @@ def test_a_data_loader_with_workers_of_either_kind_is_observed(lab):
 )
 def test_a_crash_ends_only_that_run_and_only_once(lab, body, cause):
     source = "import ctypes, os, lab_notes\ndef train(config, run):\n lab_notes.note()\n if run.seed == 1: %s"
-    lab.write("train.py", source % body)
+    lab.write("train.py", source % body + "\n return {'v': 1}")
     lab.study(seeds=3)
     assert [error.partition("\n")[0] for error in lab.run().failed.values()] == [cause]
     assert lab.calls().total() == 3

@@ -135,3 +135,34 @@ def test_mlflow_is_read_from_a_python_that_a_shell_starts(lab):
     assert not lab.run().failed
     assert lab.sql("SELECT loss, acc FROM study") == [(1, 0.5)]
     assert lab.sql("SELECT metric, count(*) FROM curves GROUP BY 1 ORDER BY 1") == [("acc", 3), ("loss", 3)]
+
+
+def test_lightning_goes_on_from_its_own_checkpoint_after_a_pause(lab):
+    lab.write(
+        "train.py",
+        LIGHTNING.partition("data = ")[0].replace(
+            'self.log("val_loss"', 'note(self.current_epoch); self.log("val_loss"'
+        )
+        + """
+import time
+class Slow(L.Callback):
+    def on_train_epoch_start(self, trainer, module):
+        while trainer.current_epoch == 3 and not trainer.ckpt_path and not trainer.received_sigterm:
+            time.sleep(0.05)
+
+def train(config, run):
+    data, saved = torch.utils.data.DataLoader(torch.zeros(1)), run.dir / "last.ckpt"
+    callbacks = [Slow(), L.pytorch.callbacks.ModelCheckpoint(run.dir, save_last=True)]
+    trainer = L.Trainer(max_epochs=4, callbacks=callbacks, num_sanity_val_steps=0)
+    trainer.fit(Line(), data, data, ckpt_path=saved if saved.exists() else None)
+""",
+    )
+    search = {"trials": 1, "objective": {"val_loss": "min"}, "space": {"x": [1]}, "confirm": 0}
+    lab.study(
+        search=search | {"early_stopping": {"after": 1, "reduction": 9}}, checkpoints="last.ckpt", seeds=1
+    )
+    assert not lab.run().failed
+    assert len(lab.assignments) == 2
+    assert lab.calls().items() >= {f"[{epoch}]": 1 for epoch in range(3)}.items()
+    assert lab.sql("SELECT step FROM curves WHERE metric = 'val_loss' ORDER BY 1") == [(0,), (1,), (2,), (3,)]
+    assert lab.values("val_loss") == [pytest.approx(0.9**8)]

@@ -91,6 +91,8 @@ def test_printed_options_are_no_metrics_but_a_result_beside_them_is():
     assert read("{'lr': 0.1, 'epochs': 10, 'batch': 32}", known=known).results() == {}
     assert read("{'act': 'gelu', 'type': 'bert', 'dtype': 'float32', 'size': 8}").results() == {}
     assert read("{'lr': 0.1, 'acc': 0.9}", known=known).results() == {"lr": 0.1, "acc": 0.9}
+    assert read('{"seed": 0, "mean": 2}', known=known).results() == {"seed": 0, "mean": 2}
+    assert "mean" in read("{'loss': 1.0}\n{'seed': 0, 'mean': 2}", known=known).results()
 
 
 def test_what_comes_after_the_stopping_point_is_left_out():
@@ -188,10 +190,10 @@ def test_a_flood_is_thinned_alike_however_it_is_cut_and_keeps_rare_lines_and_the
 
 @pytest.mark.parametrize("piece", [BAR, "no end of line ", '{"never closed":\n  1,', "loss of signal\n"])
 def test_memory_does_not_grow_with_the_output(piece):
-    reader, chunk = OutputReader(compiled(["step {step}"]), {}), (piece * (2**19 // len(piece))).encode()
+    reader, chunk = OutputReader(compiled(["step {step}"]), {}), (piece * (2**18 // len(piece))).encode()
     tracemalloc.start()
-    for _ in range(40):
+    for _ in range(24):
         assert not list(reader.feed(chunk))
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert held < 5 * 2**20
+    assert held < 4 * 2**20

@@ -158,7 +158,7 @@ def test_bad_built_in_settings_are_refused_while_planning(lab, change, message):
 @pytest.mark.parametrize("words", [["{FULL}/tools/fit.py"], ["tools/{which}.py"], ["-m", "tools.fit"]])
 @pytest.mark.parametrize("edited", ["tools/fit.py", "tools/helper.py"])
 def test_a_commands_script_counts_however_it_is_named(lab, words, edited):
-    lab.write("tools/fit.py", "import sys; sys.path.append('tools'); import helper")
+    lab.write("tools/fit.py", "import sys; sys.path.append('tools'); import helper; print({'v': 1})")
     lab.write("tools/helper.py", "")
     command = ["python", *(word.replace("{FULL}", str(lab.folder)) for word in words)]
     lab.study(workload=command, config={"which": "fit"}, seeds=1)
@@ -178,7 +178,7 @@ def test_two_scripts_of_one_name_are_two_workloads(lab):
 
 
 def test_a_name_that_differs_from_a_stored_one_only_in_case_is_refused(lab):
-    lab.write("train.py", "def train(config, run): pass")
+    lab.write("train.py", "def train(config, run): return {'v': 1}")
     lab.study()
     lab.run()
     with pytest.raises(InputError, match="can't tell from 'Study'"):
