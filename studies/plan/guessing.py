@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from studies.process.hooks.sitecustomize import is_library
 from studies.reads.meaning import is_code
 
 MAX_FOLDERS = MAX_CODE_FILES = 2000
@@ -67,7 +68,7 @@ def _follow_imports(script: Path, roots: list[Path]) -> tuple[set[str], set[Path
             for item in (words[0] for words in map(str.split, listed.split(",")) if words):
                 parts = f"{package}.{item}".strip(".").split(".")
                 names.add(parts[0])
-                for root in (file.parent, *roots):
+                for root in (root for root in (file.parent, *roots) if not is_library(str(root))):
                     paths = [root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1)]
                     options = [
                         option for path in paths for option in (Path(f"{path}.py"), path / "__init__.py")
