@@ -35,3 +35,18 @@ def chromium():
 
 def console_errors(browser):
     return [entry["message"] for entry in browser.get_log("browser") if entry["level"] == "SEVERE"]
+
+
+def set_width(browser, width):
+    """A window can't be as narrow as a phone."""
+    screen = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+
+
+def hidden_sideways(browser):
+    """The text of whatever reaches past the page's edge."""
+    return browser.execute_script(
+        """return [...document.querySelectorAll("h1, h2, p, td, th, pre, dd, svg, button")]
+        .filter((node) => node.getBoundingClientRect().right > document.documentElement.clientWidth)
+        .map((node) => node.textContent)"""
+    )

@@ -3,11 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 
 from core.errors import InputError
-from studies.analysis import contrasts, designs, diagnosis, wording
+from studies.analysis import contrasts, designs, diagnosis, numerals, wording
 from studies.analysis.answer import Answer, Row
 from studies.analysis.contrasts import Contrast
+from studies.analysis.labels import Labels, format_of
 from studies.analysis.scores import Scores, Selection, choose
 from studies.analysis.sheet import Cell, Sheet
 
@@ -72,9 +74,9 @@ def seeds_wanted(scores: Scores) -> dict[str, int]:
 def _sheets(
     scores: Scores, selection: Selection, baseline: str, pairs: list[Contrast], rows: list[Row]
 ) -> list[Sheet]:
-    manifest = scores.manifest
+    manifest, labels = scores.manifest, Labels(scores.manifest.labels)
     pairing = f", paired by {scores.unit}" if manifest.paired else ""
-    title = f"{manifest.name}: each arm minus {baseline}{pairing}, ± adjusted 95% interval"
+    title = f"{manifest.name}: each arm minus {labels(baseline)}{pairing}, ± adjusted 95% interval"
     notes = family_notes(scores, selection, rows)
     if not any(baseline in arms for arms in scores.problems.values()):
         notes = [f"The search for {baseline} hasn't finished, so there is no baseline yet."]
@@ -86,21 +88,29 @@ def _sheets(
         )
     across = [manifest.across] if manifest.across else []
     lines = [
-        [Cell(row["arm"]), *(Cell(row["across"] or "mean") for _ in across), *cells(row)] for row in rows
+        [Cell(row["arm"]), *(Cell(labels(row["across"] or "mean")) for _ in across), *own]
+        for row, own in zip(rows, cells(scores, rows), strict=True)
     ]
     groups = headings(rows, lambda row: wording.with_arrow(row["metric"], scores.direction(row["metric"])))
-    return [Sheet(["arm", *across, *HEADER], lines, title, notes, groups)]
+    return [labels.applied(Sheet(["arm", *map(labels, across), *HEADER], lines, title, notes, groups))]
 
 
-def cells(row: Row) -> list[Cell]:
-    """The cells under `HEADER`."""
-    remarks = "; ".join(filter(None, [row["reason"], wording.absences(row)]))
-    return [
-        Cell(wording.figure(row["delta"], wording.margin_of(row), signed=True), number=True),
-        Cell(wording.p_value(row["p_adjusted"]), number=True),
-        Cell(str(row["n"]), number=True),
-        Cell(f"{row['verdict']} ({remarks})" if remarks else row["verdict"]),
-    ]
+def cells(scores: Scores, rows: Sequence[Row]) -> Iterator[list[Cell]]:
+    """Each row's cells under `HEADER`. A metric's differences have one precision."""
+    for metric, group in groupby(rows, lambda row: row["metric"]):
+        own = list(group)
+        margins = [wording.margin_of(row) for row in own]
+        numeral = numerals.for_column(
+            (row["delta"] for row in own), margins, format_of(scores.manifest, metric)
+        )
+        for row, margin in zip(own, margins, strict=True):
+            remarks = "; ".join(filter(None, [row["reason"], wording.absences(row)]))
+            yield [
+                Cell(numeral(row["delta"], margin, signed=True), number=True),
+                Cell(wording.p_value(row["p_adjusted"]), number=True),
+                Cell(str(row["n"]), number=True),
+                Cell(f"{row['verdict']} ({remarks})" if remarks else row["verdict"]),
+            ]
 
 
 def headings(rows: Sequence[Row], heading: Callable[[Row], str]) -> dict[int, str]:

@@ -31,6 +31,8 @@ class Band(NamedTuple):
     mean: np.ndarray
     margin: np.ndarray
     """Half the width of the 95% interval; NaN with one seed."""
+    n: np.ndarray
+    """How many seeds reach each step."""
 
 
 def read(db: DuckDBPyConnection, study: str, arms: Collection[str]) -> Iterator[list[Curve]]:
@@ -51,11 +53,12 @@ def _curves(db: DuckDBPyConnection, study: str, arms: Collection[str]) -> Iterat
 
 
 def band(seeds: Sequence[Curve]) -> Band:
-    """The mean over the steps that every seed has reached, so that it doesn't jump where one stops."""
-    start, end = max(curve.steps[0] for curve in seeds), min(curve.steps[-1] for curve in seeds)
-    steps = np.unique(seeds[0].steps)
-    steps = steps[(start <= steps) & (steps <= end)]
+    """At each step of the longest curve, over the seeds that came so far."""
+    ends = np.array([curve.steps[-1] for curve in seeds])
+    steps = np.unique(np.concatenate([seeds[int(ends.argmax())].steps, ends]))
+    steps = steps[steps >= min(max(curve.steps[0] for curve in seeds), ends.min())]
+    reached = (steps[:, None] <= ends) & (steps[:, None] >= [curve.steps[0] for curve in seeds])
     values = np.stack([np.interp(steps, curve.steps, curve.values) for curve in seeds], axis=1)
-    values[~np.isfinite(values).all(axis=1)] = np.nan
+    values[~reached | (reached & ~np.isfinite(values)).any(axis=1, keepdims=True)] = np.nan
     found = statistics.estimate(values, 0.0, statistics.magnitude(values))
-    return Band(steps, found.mean, found.margin)
+    return Band(steps, found.mean, found.margin, reached.sum(axis=1))

@@ -8,6 +8,7 @@ import numpy as np
 from core.workload import Direction
 from studies.analysis import comparison, contrasts, designs, searches, statistics, wording
 from studies.analysis.answer import Answer, Row
+from studies.analysis.labels import Labels
 from studies.analysis.scores import Scores, Selection
 from studies.analysis.searches import SearchSummary
 from studies.analysis.sheet import Cell, Sheet
@@ -74,7 +75,7 @@ def _sheets(
         noise = "" if row["seed_noise"] is None else f" (seed noise {row['seed_noise']:.2g})"
         return wording.with_arrow(row["metric"], scores.direction(row["metric"])) + noise
 
-    sheets = []
+    sheets, labels = [], Labels(scores.manifest.labels)
     kinds = list(dict.fromkeys(row["kind"] for row in rows))
     for kind in kinds:
         every = [row for row in rows if row["kind"] == kind]
@@ -85,10 +86,12 @@ def _sheets(
         if kind == kinds[-1]:
             notes.append("± is the adjusted 95% interval. Seed noise is an arm's standard deviation.")
             notes += comparison.family_notes(scores, selection, rows)
-        lines = [[Cell(row["term"]), *comparison.cells(row)] for row in shown]
+        lines = [
+            [Cell(row["term"]), *own] for row, own in zip(shown, comparison.cells(scores, shown), strict=True)
+        ]
         column, title = KINDS[kind]
         header = [column, "effect", *comparison.HEADER[1:]]
-        sheets.append(Sheet(header, lines, title, notes, comparison.headings(shown, heading)))
+        sheets.append(labels.applied(Sheet(header, lines, title, notes, comparison.headings(shown, heading))))
     return sheets + [sheet for search in searched for sheet in searches.sheets(search)]
 
 

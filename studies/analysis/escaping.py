@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Collection
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -27,6 +28,7 @@ LATEX = {
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
     "†": r"\dag{}",
+    "✓": r"\checkmark{}",
     "–": "--",
     "—": "---",
     "µ": r"$\mu$",
@@ -53,8 +55,19 @@ def markdown(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def latex(text: str) -> str:
+def around(maths: Collection[str], text: str, plain: Callable[[str], str]) -> str:
+    """`plain` applied to all of the text but those spans."""
+    spans = "|".join(map(re.escape, sorted(maths, key=len, reverse=True)))
+    parts = re.split(f"({spans})", text) if spans else [text]
+    return "".join(part if at % 2 else plain(part) for at, part in enumerate(parts))
+
+
+def latex(text: str, maths: Collection[str] = ()) -> str:
     """Needs no package. A character that pdfLaTeX lacks is shown as its code point."""
+    return around(maths, text, _latex)
+
+
+def _latex(text: str) -> str:
     parts = re.split("(?<=-)(?=-)", terminal(text))
     return "{}".join(
         "".join(LATEX.get(char, char if char.isascii() else f"(U+{ord(char):04X})") for char in part)

@@ -1,4 +1,4 @@
-"""Rows of results, written as text, CSV, JSON, Markdown, LaTeX or Parquet."""
+"""Rows of results, written as text, CSV, JSON, Markdown, LaTeX, HTML or Parquet."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from core.errors import InputError
 from studies.analysis import escaping
-from studies.analysis.sheet import Cell, Sheet, as_latex, as_markdown
+from studies.analysis.sheet import Cell, Sheet, as_html, as_latex, as_markdown
 from studies.analysis.text import as_text
 
 if TYPE_CHECKING:
@@ -30,16 +30,36 @@ class Format(StrEnum):
     json = "json"
     md = "md"
     latex = "latex"
+    html = "html"
     parquet = "parquet"
 
 
-FOR_PEOPLE = (Format.text, Format.md, Format.latex)
-SUFFIXES = {f".{format}": format for format in Format} | {".tex": Format.latex}
+class Spread(StrEnum):
+    """What follows the ±."""
+
+    ci = "ci"
+    sd = "sd"
+    se = "se"
+    none = "none"
+
+
+FOR_PEOPLE = (Format.text, Format.md, Format.latex, Format.html)
+SUFFIXES = {f".{format}": format for format in Format} | {
+    "": Format.text,
+    ".txt": Format.text,
+    ".tex": Format.latex,
+    ".markdown": Format.md,
+}
+MARKUP = {Format.md: as_markdown, Format.latex: as_latex, Format.html: as_html}
 
 
 def resolve(format: Format | None, output: Path | None) -> Format:
     """Without a format, the file's suffix decides, or else it is text."""
-    return format or SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
+    suffix = output.suffix.lower() if output else ""
+    if not format and suffix not in SUFFIXES:
+        known = ".txt, .md, .tex, .html, .csv, .json or .parquet"
+        raise InputError(f"a table can't be written as {suffix}; end the name in {known}, or give --format")
+    return format or SUFFIXES[suffix]
 
 
 def write(rows: pa.Table, format: Format | None = None, output: Path | None = None) -> None:
@@ -64,7 +84,7 @@ def write_sheets(
         width = shutil.get_terminal_size().columns if fold or terminal else None
         parts = [as_text(sheet, width, styled=terminal) for sheet in sheets]
     else:
-        parts = [as_markdown(sheet) if format == Format.md else as_latex(sheet) for sheet in sheets]
+        parts = ['<meta charset="utf-8">'] * (format == Format.html) + list(map(MARKUP[format], sheets))
     save("\n".join(parts).encode(), output)
 
 

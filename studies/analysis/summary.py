@@ -1,16 +1,13 @@
 """`table`: each arm's mean and interval for each metric."""
 
-from collections import Counter
-from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from studies.analysis import ranking, statistics, stopping, wording
-from studies.analysis.answer import Answer, Row
+from studies.analysis.answer import Row
 from studies.analysis.contrasts import records
 from studies.analysis.scores import Scores, Selection
-from studies.analysis.sheet import BOLD, Cell, Sheet
 
 COLUMNS = {
     "arm": "string",
@@ -30,7 +27,6 @@ COLUMNS = {
     "across": "string",
     "mean_rank": "double",
 }
-LABELS = {"no learning": " (no learning)", "published": " (published)", "arm": ""}
 
 
 def rows(scores: Scores, selection: Selection) -> list[Row]:
@@ -158,41 +154,3 @@ def notes(scores: Scores, selection: Selection, rows: list[Row]) -> list[str]:
             f"No arm is best on {wording.listing(unlike, 3)}: it isn't the same measure in all arms."
         )
     return [*found, *scores.cautions]
-
-
-def table(scores: Scores, selection: Selection, transpose: bool | None = False) -> Answer:
-    """With `transpose=None`, metrics go down the side when there are many more of them than arms."""
-    metrics = scores.shown_metrics(selection, chain.from_iterable(scores.methods.values()))
-    found = rows(scores, selection)
-    return Answer(COLUMNS, found, partial(_sheets, scores, selection, metrics, found, transpose))
-
-
-def _sheets(
-    scores: Scores, selection: Selection, metrics: list[str], rows: list[Row], transpose: bool | None
-) -> list[Sheet]:
-    arms = list(dict.fromkeys(arm.within(scores.manifest.across) for arm in scores.arms(selection)))
-    counts = Counter(row["n"] for row in rows if row["n"])
-    usual = counts.most_common(1)[0][0] if counts else 0
-    cells: dict[tuple[str, str], dict[str, Cell]] = {("arm", arm): {} for arm in arms}
-    for row in rows:
-        cells.setdefault((row["kind"], row["arm"]), {})[row["metric"]] = _cell(row, usual)
-    labels = [name + LABELS[kind] for kind, name in cells]
-    headings = [wording.with_arrow(metric, scores.direction(metric)) for metric in metrics]
-    blank = Cell(wording.BLANK, number=True)
-    grid = [[of_arm.get(metric, blank) for metric in metrics] for of_arm in cells.values()]
-    what = f"mean ± 95% interval over {usual} seeds" if usual > 1 else "one seed, so no intervals"
-    title = f"{scores.manifest.name}: {what if usual else 'no results yet'}"
-    below = [BOLD + "the best arm and all that can't be told from it."] * any(row["best"] for row in rows)
-    below += notes(scores, selection, rows)
-    if transpose or (transpose is None and len(metrics) > max(len(labels), 4)):
-        turned = [[Cell(name), *line] for name, *line in zip(headings, *grid, strict=True)]
-        return [Sheet(["metric", *labels], turned, title, below)]
-    lines = [[Cell(label), *line] for label, line in zip(labels, grid, strict=True)]
-    return [Sheet(["arm", *headings], lines, title, below, {len(arms): ""})]
-
-
-def _cell(row: Row, usual: int) -> Cell:
-    if row["n"] == 0:
-        return Cell("failed" if row["failed"] else "diverged" if row["diverged"] else "missing", number=True)
-    seeds = f" (n={row['n']})" if row["n"] not in (None, usual) else ""
-    return Cell(wording.figure(row["mean"], wording.margin_of(row)) + seeds, True, bool(row["best"]))

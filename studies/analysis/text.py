@@ -37,9 +37,13 @@ class _Column:
         cells = [row[index] for row in sheet.rows]
         self.right = any(cell.number for cell in cells)
         self.bold = [cell.bold for cell in cells]
-        plain = " " if any(self.bold) else ""
+        ends = [("*" if cell.bold else " " * any(self.bold)) + cell.aside for cell in cells]
+        # Digits stay in line beside a star or a remark.
+        room = max(map(len, ends), default=0)
         self.name = escaping.terminal(sheet.header[index])
-        self.texts = [escaping.terminal(cell.text) + ("*" if cell.bold else plain) for cell in cells]
+        self.texts = [
+            escaping.terminal(cell.text) + end.ljust(room) for cell, end in zip(cells, ends, strict=True)
+        ]
         header = [piece.rstrip() for piece in _pieces(self.name)] if fold_header else [self.name]
         self.width = max(map(_width, {*self.texts, *header, "-"}))
 

@@ -13,7 +13,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 LONGEST_NAME = 200
-UNSAFE = re.compile(r"^\.|[/\\\x00-\x1f]|%(?=[0-9A-F]{2})")
+UNSAFE = re.compile(r"^[.~]|[/\\\x00-\x1f]|%(?=[0-9A-F]{2})")
 
 
 def folder_name(name: str) -> str:
@@ -32,14 +32,16 @@ def append(folder: Path, events: Iterable[bytes]) -> None:
             file.write(data)
 
 
-def summary(content: Summary) -> bytes:
-    return Event(wall_time=time.time(), summary=content).SerializeToString()
+def summary(content: bytes, when: float | None = None) -> bytes:
+    return Event(wall_time=when or time.time(), summary=Summary.FromString(content)).SerializeToString()
 
 
-def scalars(tag: str, steps: Iterable[int], values: Iterable[float]) -> Iterator[bytes]:
-    event = Event(wall_time=time.time())
+def scalars(
+    tag: str, steps: Iterable[int], values: Iterable[float], times: Iterable[float]
+) -> Iterator[bytes]:
+    event = Event()
     point = event.summary.value.add(tag=tag)
-    for event.step, point.simple_value in zip(steps, values, strict=True):
+    for event.step, point.simple_value, event.wall_time in zip(steps, values, times, strict=True):
         yield event.SerializeToString()
 
 
@@ -49,11 +51,11 @@ class Series:
     def __init__(self) -> None:
         self._written: dict[tuple[Path, str], tuple[int, int]] = {}
 
-    def write(self, folder: Path, tag: str, steps: np.ndarray, values: np.ndarray) -> None:
+    def write(self, folder: Path, tag: str, steps: np.ndarray, values: np.ndarray, times: np.ndarray) -> None:
         count, digest = self._written.get((folder, tag), (0, 0))
         # A curve that has changed starts over. TensorBoard drops the points at and after a step that recurs.
         start = count if digest == _digest(steps[:count], values[:count]) else 0
-        append(folder, scalars(tag, steps[start:].tolist(), values[start:].tolist()))
+        append(folder, scalars(tag, *(part[start:].tolist() for part in (steps, values, times))))
         self._written[folder, tag] = len(steps), _digest(steps, values)
 
 

@@ -1,163 +1,178 @@
 """A TensorBoard log folder that follows the store.
 
-STUDY/ARM/seed-N/STAGE    a run's curves and samples
-STUDY/ARM/mean/STAGE      the mean curves
-STUDY/ARM/seed-N          settings and final scores; with only one stage, they are in that run's folder
+STUDY/ARM/seed-N/STAGE    a run's curves, and what it saved for TensorBoard
+STUDY/ARM/seed-N          settings, status and final scores
+STUDY/ARM/mean/STAGE      the mean curves, unless a seed has failed
+
+TensorBoard cuts long names short, so the study and the stage are left out where there is only one, and arms
+go by what sets them apart. A seed that isn't done has its status in its name.
 """
 
 import shutil
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from duckdb import DuckDBPyConnection
 
 from studies.analysis import curves
-from studies.analysis.scores import matching
+from studies.analysis.labels import brief
 from studies.board import events, hparams, samples
+from studies.board.runs import Run, Runs, by_arm_and_seed, status_of
+from studies.store.records import Record
 from studies.store.store import Store
 from studies.store.views import connect
 
-SCHEMA = "(hparams)"
 ARMS_AT_ONCE = 200
+SUFFIXES = {"done": "", "pending": " unfinished"}
+MEAN = None
+"""Stands for a seed."""
 
-
-class Run(NamedTuple):
-    stage: str
-    seed: int
-    run_id: str
-    status: str
+Key = tuple[str, str, int | None]
+"""Study, arm and seed."""
 
 
 @dataclass
-class Written:
-    """What one arm's folder holds."""
+class Folder:
+    path: Path
+    run_ids: frozenset[str]
+    has_stages: bool
+    runs: list[Run] = field(compare=False)
+    session: bytes = b""
+    """Its settings and status, as HParams takes them."""
+    first_metric: str | None = None
+    written: list[Run] | None = field(default=None, compare=False)
+    series: events.Series = field(default_factory=events.Series, compare=False)
 
-    session: bytes
-    only_stage: str | None
-    runs: list[Run] = field(default_factory=list)
-    series: events.Series = field(default_factory=events.Series)
-    seeds: set[int] = field(default_factory=set)
-    sampled: set[str] = field(default_factory=set)
+    @property
+    def is_behind(self) -> bool:
+        return self.written != self.runs or any(run.status == "running" for run in self.runs)
+
+    def of_stage(self, stage: str) -> Path:
+        return self.path / events.folder_name(stage) if self.has_stages else self.path
 
 
 class Mirror:
     """TensorBoard never rereads a run's settings, so a folder that is out of date is deleted.
 
-    The next refresh writes it anew, by when TensorBoard has seen it go.
+    Under the same name it is written only at the next refresh, by when TensorBoard has seen it go.
     """
 
     def __init__(self, store: Store, study: str | None, folder: Path) -> None:
         self.store, self.study, self.folder = store, study, folder
-        self._arms: dict[tuple[str, str], Written] = {}
-        self._schema: bytes | None = None
+        self._folders: dict[Key, Folder] = {}
+        self._sampled: dict[tuple[str, str, str], Key] = {}
+        """By study, arm and stage: the one seed whose samples and embeddings are shown."""
+        self._schema: tuple[bytes, int] = b"", 0
 
-    def refresh(self) -> None:
-        names = [self.study] if self.study else self.store.studies()
-        with connect(self.store, names, curves=False, sql="") as db:
-            runs = _runs(db)
-            settings, metrics = self._describe(db, names)
-        numeric = hparams.numeric_keys(settings.values())
-        self._write_schema(hparams.schema(numeric, metrics))
-        for key in self._arms.keys() - runs.keys():
-            self._delete(key)
-        behind: dict[str, dict[str, list[Run]]] = defaultdict(dict)
-        for key in filter(runs.__contains__, settings):
-            session = hparams.session("/".join(key), settings[key], numeric)
-            stages = {run.stage for run in runs[key]}
-            only_stage = stages.pop() if len(stages) == 1 else None
-            fresh = Written(session.SerializeToString(deterministic=True), only_stage)
-            written = self._arms.setdefault(key, fresh)
-            replaced = {run.run_id for run in written.runs} - {run.run_id for run in runs[key]}
-            if replaced or (written.session, written.only_stage) != (fresh.session, fresh.only_stage):
-                self._delete(key)
-            elif written.runs != runs[key] or any(run.status == "running" for run in runs[key]):
-                behind[key[0]][key[1]] = runs[key]
-        for study, arms in behind.items():
-            self._catch_up(study, arms)
-
-    def _describe(
-        self, db: DuckDBPyConnection, names: list[str]
-    ) -> tuple[dict[tuple[str, str], hparams.Settings], list[str]]:
-        """Each arm's settings, and the metrics with the primary ones first."""
-        metrics = [name for (name,) in db.execute("SELECT DISTINCT metric FROM scores ORDER BY 1").fetchall()]
-        settings: dict[tuple[str, str], hparams.Settings] = {}
-        primary = []
+    def refresh(self) -> bool:
+        """Whether all is written."""
+        names = [name for name in self.store.studies() if self.study in (None, name)]
+        with connect(self.store, names, curves=False, sql="runs") as db:
+            runs = {name: by_arm_and_seed(db, name) for name in names}
+            reported = db.execute("SELECT DISTINCT study, metric FROM scores ORDER BY ALL").fetchall()
+        columns = hparams.Columns([self.store.manifest(name) for name in names], runs, reported)
+        wanted, schema = dict(self._plan(columns, runs)), columns.schema()
+        vacated = {self._delete(key) for key, old in list(self._folders.items()) if wanted.get(key) != old}
+        for key, folder in wanted.items():
+            if folder.path not in vacated:
+                self._folders.setdefault(key, folder).runs = folder.runs
+        sampled = dict(self._sampled)
         for name in names:
-            manifest = self.store.manifest(name)
-            configs = db.execute("SELECT DISTINCT arm, config FROM runs WHERE study = ? ORDER BY ALL", [name])
-            found = hparams.arm_settings(manifest, configs.fetchall())
-            settings |= {(name, arm): values for arm, values in found.items()}
-            primary += [metric for pattern in manifest.primary for metric in matching(pattern, metrics)]
-        return settings, list(dict.fromkeys(primary + metrics))
+            behind = {key: f for key, f in self._folders.items() if key[0] == name and f.is_behind}
+            if behind:
+                self._catch_up(name, behind)
+        if schema != self._schema[0] or sampled != self._sampled:
+            self._write_schema(schema)
+        return len(wanted) == len(self._folders)
 
-    def _write_schema(self, schema: events.Summary) -> None:
-        if self._schema is None:
-            events.append(self.folder / SCHEMA, [events.summary(schema)])
-            self._schema = schema.SerializeToString()
-        elif self._schema != schema.SerializeToString():
-            shutil.rmtree(self.folder / SCHEMA)
-            self._schema = None
+    def _plan(self, columns: hparams.Columns, runs: dict[str, Runs]) -> Iterator[tuple[Key, Folder]]:
+        for study, arms in runs.items():
+            top = self.folder / events.folder_name(study) if len(runs) > 1 else self.folder
+            for arm, short in brief(list(arms)).items():
+                # TensorBoard folds a name only at a space or a hyphen.
+                path = top / events.folder_name(short.replace(",", ", "))
+                every = [run for own in arms[arm].values() for run in own]
+                has_stages = len({run.stage for run in every}) > 1
+                for seed, own in arms[arm].items():
+                    if any(run.record or run.status != "pending" for run in own):
+                        status = status_of(own)
+                        name = f"seed-{seed}" + SUFFIXES.get(status, f" {status}")
+                        session, first = columns.session(study, arm, status), columns.firsts.get(study)
+                        yield (
+                            (study, arm, seed),
+                            Folder(path / name, _ids(own), has_stages, own, session, first),
+                        )
+                if len(arms[arm]) > 1 and all(run.status != "failed" for run in every):
+                    yield (study, arm, MEAN), Folder(path / "mean", _ids(every), has_stages, every)
 
-    def _delete(self, key: tuple[str, str]) -> None:
-        del self._arms[key]
-        shutil.rmtree(self.folder.joinpath(*map(events.folder_name, key)), ignore_errors=True)
+    def _write_schema(self, schema: bytes) -> None:
+        """Under a new name each time. That also makes the Projector, which watches only names, look again."""
+        count = self._schema[1]
+        shutil.rmtree(self.folder / f"~hparams-{count}", ignore_errors=True)
+        events.append(self.folder / f"~hparams-{count + 1}", [events.summary(schema)])
+        self._schema = schema, count + 1
 
-    def _path(self, key: tuple[str, str], seed: int | None, stage: str | None = None) -> Path:
-        stage = stage or self._arms[key].only_stage
-        names = [*key, "mean" if seed is None else f"seed-{seed}", *([stage] if stage else [])]
-        return self.folder.joinpath(*map(events.folder_name, names))
+    def _delete(self, key: Key) -> Path:
+        path = self._folders.pop(key).path
+        shutil.rmtree(path, ignore_errors=True)
+        self._sampled = {stage: seed for stage, seed in self._sampled.items() if seed != key}
+        return path
 
-    def _catch_up(self, study: str, arms: dict[str, list[Run]]) -> None:
-        for arm, runs in arms.items():
-            self._write_sessions((study, arm), runs)
-            self._write_samples((study, arm), runs)
+    def _catch_up(self, study: str, behind: dict[Key, Folder]) -> None:
+        began = datetime.fromisoformat(self.store.manifest(study).created).timestamp()
+        arms = list(dict.fromkeys(arm for _, arm, _ in behind))
         with connect(self.store, [study], sql="") as db:
             for start in range(0, len(arms), ARMS_AT_ONCE):
-                self._write_curves(db, study, {arm: arms[arm] for arm in list(arms)[start:][:ARMS_AT_ONCE]})
-            for arm, seed, metric, value in db.execute(
-                "SELECT arm, seed, metric, value FROM scores"
-            ).fetchall():
-                if arm in arms:
-                    point = np.zeros(1, int), np.array([value])
-                    self._arms[study, arm].series.write(
-                        self._path((study, arm), seed), hparams.FINAL + metric, *point
-                    )
-        for arm, runs in arms.items():
-            self._arms[study, arm].runs = runs
+                for seeds in curves.read(db, study, arms[start : start + ARMS_AT_ONCE]):
+                    self._write_curves(study, seeds, behind, began)
+            finals = defaultdict(list)
+            for arm, seed, *score in db.execute("SELECT arm, seed, metric, value FROM scores").fetchall():
+                finals[study, arm, seed].append(score)
+        for key, folder in behind.items():
+            if key[2] is not MEAN:
+                self._write_ending(key, folder, finals[key], began)
+            folder.written = folder.runs
 
-    def _write_sessions(self, key: tuple[str, str], runs: list[Run]) -> None:
-        written = self._arms[key]
-        for seed in sorted({run.seed for run in runs if run.status != "pending"} - written.seeds):
-            events.append(self._path(key, seed), [events.summary(events.Summary.FromString(written.session))])
-            written.seeds.add(seed)
+    def _write_curves(
+        self, study: str, seeds: list[curves.Curve], behind: dict[Key, Folder], began: float
+    ) -> None:
+        arm, stage, metric = seeds[0].arm, seeds[0].stage, seeds[0].metric
+        for curve in seeds:
+            if folder := behind.get((study, arm, curve.seed)):
+                times = _times(folder, curve.run_id, curve.steps, began)
+                folder.series.write(folder.of_stage(stage), metric, curve.steps, curve.values, times)
+        if (folder := behind.get((study, arm, MEAN))) and len(seeds) > 1:
+            band, longest = curves.band(seeds), max(seeds, key=lambda curve: curve.steps[-1])
+            times = _times(folder, longest.run_id, band.steps, began)
+            folder.series.write(folder.of_stage(stage), metric, band.steps, band.mean, times)
 
-    def _write_samples(self, key: tuple[str, str], runs: list[Run]) -> None:
-        """From one seed of each stage: fetching a run from a remote store brings its weights along."""
-        written = self._arms[key]
-        for run in runs:
-            if run.status == "done" and run.stage not in written.sampled:
-                written.sampled.add(run.stage)
-                samples.write(self.store, run.run_id, self._path(key, run.seed, run.stage))
-
-    def _write_curves(self, db: DuckDBPyConnection, study: str, arms: dict[str, list[Run]]) -> None:
-        failed = {run.run_id for runs in arms.values() for run in runs if run.status == "failed"}
-        for seeds in curves.read(db, study, arms):
-            key, stage, metric = (study, seeds[0].arm), seeds[0].stage, seeds[0].metric
-            write = self._arms[key].series.write
-            for curve in seeds:
-                write(self._path(key, curve.seed, stage), metric, curve.steps, curve.values)
-            sound = [curve for curve in seeds if curve.run_id not in failed]
-            if sound and len(seeds) > 1:
-                band = curves.band(sound)
-                write(self._path(key, None, stage), metric, band.steps, band.mean)
+    def _write_ending(self, key: Key, folder: Folder, finals: list[list], began: float) -> None:
+        ended = max(_times(folder, run.run_id, np.array([np.inf]), began) for run in folder.runs)
+        if folder.written is None:
+            events.append(folder.path, [events.summary(folder.session, float(ended[0]))])
+        firsts = [[hparams.FIRST, value] for metric, value in finals if metric == folder.first_metric]
+        for metric, value in finals + firsts:
+            folder.series.write(
+                folder.path, hparams.FINAL + metric, np.zeros(1, int), np.array([value]), ended
+            )
+        for run in folder.runs:
+            if run.record and run.status in ("done", "failed") and run not in (folder.written or ()):
+                record, place = Record.model_validate_json(run.record), folder.of_stage(run.stage)
+                samples.copy_events(self.store.disk, record, place)
+                stage = (*key[:2], run.stage)
+                is_first = run.status == "done" and stage not in self._sampled
+                if is_first and samples.write(self.store.disk, record, place):
+                    self._sampled[stage] = key
 
 
-def _runs(db: DuckDBPyConnection) -> dict[tuple[str, str], list[Run]]:
-    runs = defaultdict(list)
-    rows = db.execute("SELECT study, arm, stage, seed, run_id, status FROM runs ORDER BY ALL").fetchall()
-    for study, arm, *run in rows:
-        runs[study, arm].append(Run(*run))
-    return dict(runs)
+def _ids(runs: list[Run]) -> frozenset[str]:
+    return frozenset(run.run_id for run in runs)
+
+
+def _times(folder: Folder, run_id: str, steps: np.ndarray, unknown: float) -> np.ndarray:
+    """A run keeps the clock time of some of its steps."""
+    clock = next((run.details.get("clock") for run in folder.runs if run.run_id == run_id), None)
+    return np.interp(steps, *np.array(clock or [(0, unknown)]).T)

@@ -1,5 +1,6 @@
 """`board`: TensorBoard over the store."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,16 +23,21 @@ def board(
     ] = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Serve TensorBoard on loopback. It follows running studies."""
+    """Serve TensorBoard on loopback. It follows studies as they run, also those that start later."""
     from studies.board.mirror import Mirror
     from studies.board.server import serve
     from studies.store.store import Store
 
     opened = Store(store)
-    if study is not None:
-        opened.manifest(study)
-    elif not opened.exists:
-        raise InputError(f"there is no store at {opened.uri}")
+    try:
+        if study is not None:
+            opened.manifest(study)
+        elif not opened.exists:
+            raise InputError(f"there is no store at {opened.uri}")
+    except InputError as error:
+        if output is not None:
+            raise
+        print(f"Waiting, since {error}", file=sys.stderr)
     if output is None:
         serve(opened, study, port)
     elif output.exists() and (output.is_file() or any(output.iterdir())):

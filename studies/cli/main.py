@@ -20,6 +20,9 @@ COMMANDS: dict[str, str] = {
     "list": "status:list_studies",
     "status": "status:status",
     "output": "status:output",
+    "import": "editing:import_study",
+    "rename": "editing:rename",
+    "remove": "editing:remove",
     "clean": "clean:clean",
     "new": "new:new",
     "schema": "new:schema",
@@ -32,6 +35,7 @@ COMMANDS: dict[str, str] = {
     "effects": "table:effects",
     "query": "table:query",
     "report": "report:report",
+    "plot": "report:plot",
     "board": "board:board",
 }
 

@@ -22,3 +22,7 @@ MetricOption = Annotated[
         help="Show this metric, or those that match 'test/*'; repeat to set an order.",
     ),
 ]
+ArmOption = Annotated[
+    list[str] | None,
+    typer.Option("--arm", metavar="NAME", help="Show this arm, or those that match; repeat to set an order."),
+]

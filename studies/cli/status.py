@@ -1,7 +1,7 @@
 """`list`, `status` and `output`: what there is, and how it is getting on."""
 
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,10 +10,7 @@ from studies.cli.lean import lean
 from studies.cli.options import DEFAULT_STORE, StoredStudy, StoreOption
 from studies.cli.output import FormatOption
 
-if TYPE_CHECKING:
-    from studies.store.manifest import Status
-
-STATUSES: "tuple[Status, ...]" = ("done", "running", "pending", "pruned", "failed")
+STATUSES = ("done", "running", "pending", "pruned", "diverged", "failed")
 MOST_FAILURES = 50
 
 
@@ -48,11 +45,12 @@ def status(study: StoredStudy, format: FormatOption = None, store: StoreOption =
     """A study's runs by status, with each failure's cause. With --format, one row for each run."""
     from studies.analysis import formats
     from studies.analysis.escaping import terminal
+    from studies.store.divergence import has_diverged
     from studies.store.store import Store
     from studies.store.views import connect
 
-    database = connect(Store(store), [study], curves=False, sql="")
-    columns = "arm, stage, seed, run_id, status, error, seconds, device, node"
+    database = connect(Store(store), [study], curves=False, sql="runs")
+    columns = "arm, stage, seed, run_id, status, error, seconds, device, node, folder"
     runs = database.sql(f"SELECT {columns} FROM runs ORDER BY arm, stage, seed").to_arrow_table()
     if format not in (None, formats.Format.text):
         formats.write(runs, format)
@@ -60,7 +58,7 @@ def status(study: StoredStudy, format: FormatOption = None, store: StoreOption =
     distinct = {run["run_id"]: run for run in reversed(runs.to_pylist())}.values()
     stages: dict[str, Counter[str]] = defaultdict(Counter)
     for run in distinct:
-        stages[run["stage"]][run["status"]] += 1
+        stages[run["stage"]]["diverged" if has_diverged(run["error"]) else run["status"]] += 1
     lines = [f"{study}: {_tally(sum(stages.values(), Counter()))}"]
     lines += [f"  {stage}: {_tally(counts)}" for stage, counts in sorted(stages.items()) if len(stages) > 1]
     failures = database.execute(
@@ -71,7 +69,10 @@ def status(study: StoredStudy, format: FormatOption = None, store: StoreOption =
         for run in reversed(distinct)
         if run["status"] == "failed"
     ]
-    lines += [f"{name} failed: " + error.partition("\n")[0] for name, error in failures[:MOST_FAILURES]]
+    lines += [
+        f"{name} {'' if has_diverged(error) else 'failed: '}" + error.partition("\n")[0]
+        for name, error in failures[:MOST_FAILURES]
+    ]
     if len(failures) > MOST_FAILURES:
         lines.append(f"and {len(failures) - MOST_FAILURES} more, which --format csv lists")
     print("\n".join(map(terminal, lines)))

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from studies.analysis import comparison, wording
+from studies.analysis import comparison, numerals, wording
 from studies.analysis.answer import Row
+from studies.analysis.labels import Labels, format_of
 from studies.analysis.scores import Scores
 from studies.analysis.searches import SearchSummary
 
@@ -15,19 +16,34 @@ MOST_NAMED = 3
 def findings(
     scores: Scores, compared: Sequence[Row], effects: Sequence[Row], searched: Sequence[SearchSummary]
 ) -> list[str]:
+    compared, effects = (
+        _as_shown(scores, compared),
+        _as_shown(scores, [r for r in effects if r["significant"]]),
+    )
     return [
         *_differences(scores, compared),
-        *_effects([row for row in effects if row["significant"]]),
+        *_effects(effects),
         *(_search(search, scores) for search in searched if search.front),
         *_gaps(scores),
         *scores.cautions,
     ]
 
 
+def _as_shown(scores: Scores, rows: Sequence[Row]) -> list[Row]:
+    """With labels for names, and each metric's format."""
+    labels, names = Labels(scores.manifest.labels), ("arm", "baseline", "term", "metric", "across")
+    return [
+        row
+        | {key: labels(row[key]) for key in names if scores.manifest.labels and row.get(key)}
+        | {"format": format_of(scores.manifest, row["metric"])}
+        for row in rows
+    ]
+
+
 def _size(row: Row) -> str:
-    return wording.figure(row["delta"], wording.margin_of(row), signed=True).replace(
-        " ", "\N{NO-BREAK SPACE}"
-    )
+    margin = wording.margin_of(row)
+    numeral = numerals.for_column([row["delta"]], [margin], row["format"])
+    return numeral(row["delta"], margin, signed=True).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _by(rows: Sequence[Row], *keys: str) -> dict[tuple, list[Row]]:
@@ -105,11 +121,13 @@ def _effects(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _search(search: SearchSummary, scores: Scores) -> str:
-    trials = wording.count(len(search.trials), "finished trial")
+    trials = f"{wording.count(len(search.trials), 'trial')} ({search.tally})"
     if len(search.objectives) > 1:
         return f"The search for “{search.arm}” has {len(search.front)} of its {trials} on the Pareto front."
     winners = {arm.trial for arm in scores.manifest.arms if arm.name == search.arm}
-    winner = next((trial for trial in search.trials if trial.number in winners), None)
+    winner = next(
+        (trial for trial in search.trials if trial.number in winners and trial.state == "done"), None
+    )
     best, verb = (winner, "chose") if winner else (search.front[0], "is led by")
     settings = ", ".join(f"{key} = {wording.setting(value)}" for key, value in best.params.items())
     sentence = f"Of {trials}, the search for “{search.arm}” {verb} trial-{best.number} ({settings})."

@@ -82,7 +82,7 @@ def test_latex_compiles_with_booktabs_alone(tmp_path):
     rows = [[Cell(name), Cell("-1.5 ± 0.2", number=True, bold=True)] for name in names]
     sheet = Sheet(["[arm]", "a_b ↓"], rows, "one\ntwo %", names, {0: names[1], 2: ""})
     formats.write_sheets([sheet], formats.Format.latex, tmp_path / "table.tex")
-    assert r"a\_b\%c\& & \textbf{$-$1.5 $\pm$ 0.2}" in (tmp_path / "table.tex").read_text()
+    assert r"a\_b\%c\& & \textbf{$-$1.5\,$\pm$\,0.2}" in (tmp_path / "table.tex").read_text()
     paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
     (tmp_path / "paper.tex").write_text(paper)
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]

@@ -11,7 +11,8 @@ from studies.analysis.curves import Band
 from studies.report import panels
 from studies.report.page import render
 from studies.store.manifest import Arm, Provenance
-from tests.browser import chromium, console_errors
+from tests import papers
+from tests.browser import chromium, console_errors, hidden_sideways, set_width
 from tests.stores import write_study
 
 NAMES = ["<script>", "a_b%c&", "=1+1", 'x"; DROP', "../x", "_$a^$</svg>"]
@@ -62,7 +63,9 @@ def test_in_a_browser_all_is_drawn_and_names_are_text(page, tmp_path):
 
         assert not find("script, img, h1 i")
         assert [cell.text for cell in find("#results td:first-child")] == NAMES
-        assert set(NAMES[1:]) <= {label.text for label in find("#differences svg text")}
+        assert set(NAMES[1:]) <= {
+            label.text.removesuffix(" (1 failed)") for label in find("#differences svg text")
+        }
         for section in ("differences", "grid", "curves"):
             assert find(f"#{section} svg")[0].size["height"] > 100
         assert "ValueError: <img src=x>" in find("#failures")[0].text
@@ -103,7 +106,7 @@ def test_many_arms_with_no_results_yet(tmp_path):
 
 def test_every_stage_gets_a_curve_and_none_is_drawn_twice():
     def bands(steps, level):
-        return {"red": Band(np.arange(steps), np.full(steps, level), np.zeros(steps))}
+        return {"red": Band(np.arange(steps), np.full(steps, level), np.zeros(steps), np.ones(steps))}
 
     curves = {
         ("finetune", "loss"): bands(3, 1.0),
@@ -111,8 +114,36 @@ def test_every_stage_gets_a_curve_and_none_is_drawn_twice():
         ("finetune", "task/valid"): bands(3, 2.0),
         ("pretrain", "pretrain/task/loss"): bands(9, 3.0),
     }
-    assert panels._rank_curves(curves, []) == [
+    assert panels.rank_curves(curves, []) == [
         ("pretrain", "pretrain/task/loss"),
         ("finetune", "loss"),
         ("finetune", "task/valid"),
     ]
+
+
+def test_a_search_with_early_stopping_shows_every_trial_and_what_it_cost(tmp_path):
+    page = render(papers.write_search(tmp_path), "search")
+    assert len(re.findall(r'class="name">trial-\d+', page[page.index('id="search-1"') :])) == 18
+    assert (page.count("pruned at 2"), page.count("pruned at 6")) == (12, 4)
+    assert "mattered most is lr" in page
+    assert "10.0 s in all" in page
+
+
+def test_without_importances_a_note_says_why():
+    study = optuna.create_study()
+    study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=2)
+    assert "need 5 trials" in searches.trial_sheet(searches.describe("best", study)).notes[-1]
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_nothing_is_cut_off_or_covered(tmp_path, width):
+    (tmp_path / "report.html").write_text(render(papers.write_ablation(tmp_path), "ablation"))
+    with chromium() as browser:
+        set_width(browser, width)
+        browser.get((tmp_path / "report.html").as_uri())
+        assert hidden_sideways(browser) == []
+        assert "<0.001" in browser.find_element("css selector", "#differences table").text
+        for drawing in browser.find_elements("css selector", "figure svg"):
+            plot, legend = (drawing.find_element("id", part).rect for part in ("axes_1", "legend_1"))
+            assert plot["width"] > 300
+            assert plot["y"] + plot["height"] <= legend["y"] + 1
