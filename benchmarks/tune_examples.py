@@ -38,7 +38,7 @@ def trainables() -> Iterator[tuple[str, Any, dict[str, Any]]]:
             continue
         settings = FOR_XGBOOST if "xgboost" in found.name else SETTINGS
         if "mlflow" in found.name:
-            settings = settings | {"mlflow": {"tracking_uri": "mlruns"}}
+            settings = settings | {"mlflow": {"tracking_uri": "mlruns", "experiment_name": "Default"}}
         for name, value in vars(module).items():
             if _is_trainable(value) and value not in seen:
                 seen.add(value)

@@ -18,7 +18,7 @@ from studies.execution.parents import Parent
 from studies.execution.process import Process
 from studies.plan.placeholders import fill_placeholders, passed_settings
 from studies.process.hooks._ablata_libraries import ARGS, CALLS
-from studies.process.hooks.sitecustomize import NOTES
+from studies.process.hooks.sitecustomize import NOTES, is_library
 from studies.process.launch import SHOW_STACKS, Call, Launch
 from studies.process.preloading import Import
 from studies.process.run import Interruption
@@ -99,6 +99,8 @@ class Conductor:
         if script:
             depth = stage.function.partition(":")[0].count(".")
             roots = [str(Path(script).parents[depth]), str(Path(script).parent), folder.path]
+            if is_library(script):
+                roots = [self._workspace.observer.on_disk(roots[0]), folder.path]
         elif stage.pickled:
             roots = [folder.path]
         else:

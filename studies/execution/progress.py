@@ -4,11 +4,10 @@ import contextlib
 import os
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable
-from statistics import fmean
 from typing import TextIO
 
+from studies.analysis.pace import OpenRun, seconds_left
 from studies.execution.dispatch import Dispatcher
 from studies.execution.silences import Silences
 from studies.plan.schedule import Schedule
@@ -19,8 +18,6 @@ LOG_SECONDS = 5.0
 """In a log the lines come further apart as the study goes on, up to a minute."""
 CLEAR_LINE = "\r\x1b[2K"
 BAR_WIDTH = 16
-LATE_SECONDS = 5.0
-MIN_LEFT = 1.0
 
 
 def duration(seconds: float) -> str:
@@ -31,7 +28,7 @@ def duration(seconds: float) -> str:
 def _time_left(seconds: float | None) -> str:
     if seconds is None:
         return "estimating time left"
-    return f"about {duration(seconds)} left" if seconds else "taking longer than the others did"
+    return f"about {duration(seconds)} left" if round(seconds) else "due to end by now"
 
 
 def notebook_line(stream: TextIO) -> Callable[[str], None] | None:
@@ -109,28 +106,16 @@ class Progress:
         return ", ".join(filter(None, parts))
 
     def _seconds_left(self, beats: dict[str, Heartbeat]) -> float | None:
-        """A stage that hasn't run yet is taken to last as long as the others."""
-        plan = self._schedule.plan
-        seen = defaultdict(list)
-        for run_id in self._schedule.computed:
-            if result := plan.done(run_id):
-                seen[plan.tasks[run_id].stage.shown_as, plan.tasks[run_id].stage.kind].append(result.seconds)
-        own = {run_id: beat.seconds / beat.fraction for run_id, beat in beats.items() if beat.fraction}
-        for run_id, seconds in own.items():
-            seen[plan.tasks[run_id].stage.shown_as, plan.tasks[run_id].stage.kind].append(seconds)
-        means = {stage: fmean(seconds) for (stage, kind), seconds in seen.items() if kind == "train"}
-        if not means:
-            return None
-        usual = fmean(means.values())
-        remaining = [
-            own.get(run_id, means.get(plan.tasks[run_id].stage.shown_as, usual))
-            - (beats[run_id].seconds if run_id in beats else 0)
-            for run_id in self._schedule.open
-            if plan.tasks[run_id].stage.kind == "train"
+        plan, schedule = self._schedule.plan, self._schedule
+        stages = {key: plan.tasks[key].stage for key in schedule.computed | schedule.open}
+        training = {key: stage.shown_as for key, stage in stages.items() if stage.kind == "train"}
+        finished = [(stage, record.seconds) for key, stage in training.items() if (record := plan.done(key))]
+        waiting = [
+            OpenRun(stage, beats[key].seconds, beats[key].fraction) if key in beats else OpenRun(stage)
+            for key, stage in training.items()
+            if key in schedule.open
         ]
-        work = sum(max(seconds, 0) for seconds in remaining) + self._still_to_add() * usual
-        is_late = bool(remaining) and max(remaining) < -LATE_SECONDS and not work
-        return 0.0 if is_late else max([work / self._most_at_once, *remaining, MIN_LEFT])
+        return seconds_left(finished, waiting, self._still_to_add(), self._most_at_once)
 
     def _heartbeats(self) -> dict[str, Heartbeat]:
         with contextlib.suppress(OSError):

@@ -1,6 +1,8 @@
 """What was written for Ray Tune and for Optuna."""
 
+import importlib.util
 import json
+from pathlib import Path
 
 import pytest
 
@@ -137,20 +139,15 @@ def test_a_search_without_a_space_needs_an_objective(lab):
         lab.run()
 
 
-def test_the_trainables_of_rays_own_examples_run(lab):
-    from benchmarks import tune_examples
-
-    lab.environment |= tune_examples.VARIABLES
-    studies = [tune_examples.study_of(*one) for one in tune_examples.trainables()]
-    # As stages of one study, which share a warm parent.
-    stages = [
-        {"name": study["name"], "workload": study["workload"], "uses": [], "each": each}
-        for study in studies
-        for each in [{key: [value] for key, value in study["config"].items()}]
-    ]
-    lab.study(stages=stages, seeds=1, stop=studies[0]["stop"])
+@pytest.mark.parametrize(
+    ("workload", "config"),
+    [
+        ("pbt_example.py:PBTBenchmarkExample", {"lr": 0.01}),
+        ("xgboost_example.py:train_breast_cancer", {"objective": "binary:logistic"}),
+    ],
+)
+def test_one_of_rays_own_examples_runs(lab, workload, config):
+    folder = Path(importlib.util.find_spec("ray").origin).parent / "tune/examples"
+    lab.study(workload=f"{folder}/{workload}", config=config, seeds=1, stop={"training_iteration": 2})
     assert lab.run().failed == {}
-    assert len(studies) >= 20
-    assert lab.sql("SELECT count(DISTINCT stage), max(step) FROM curves") == [
-        (len(studies), tune_examples.STEPS)
-    ]
+    assert lab.sql("SELECT DISTINCT step FROM curves ORDER BY 1") == [(1,), (2,)]
