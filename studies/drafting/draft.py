@@ -22,7 +22,7 @@ class Draft:
     def without_a_seed(self) -> None:
         self.keys["seeds"] = 1
         self.left_out.append(
-            "a seed: the script has no such option. Pass {seed} to it, and then raise `seeds`"
+            "a seed: no option for one was found. Pass {seed} to the script, then raise `seeds`"
         )
 
 

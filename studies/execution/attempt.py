@@ -15,7 +15,7 @@ from studies.execution.assignment import Assignment, Outcome
 from studies.execution.saving import files_to_save
 from studies.execution.workspace import Workspace
 from studies.logs.judging import Judgement, judge
-from studies.logs.logbook import Entry, Kind, Logbook, Source
+from studies.logs.logbook import Kind, Logbook, LogEntry, LogSource
 from studies.logs.output import RESUMED
 from studies.plan.plan import Task
 from studies.plan.staleness import UNRECORDED
@@ -32,7 +32,7 @@ from studies.store.running import Heartbeat
 
 CHECKPOINT_SECONDS = "ABLATA_CHECKPOINT_SECONDS"
 CLOCK_SAMPLES = 24
-RUN = Source(Kind.RUN)
+RUN = LogSource(Kind.RUN)
 MOST_TIME_SAVING = 0.05
 """Checkpoints that take long are asked for less often."""
 
@@ -59,9 +59,9 @@ class Attempt:
         self._reads: dict[str, None] = {}
         self._versions: dict[str, str] = {}
         self._logbook = Logbook(task.stage.stop)
-        self._paused_at: tuple[Source, int] | None = None
+        self._paused_at: tuple[LogSource, int] | None = None
         self._is_past_pause = False
-        self._last_chances: dict[Source, int] = {}
+        self._last_chances: dict[LogSource, int] = {}
         self._fraction: float | None = None
         self._unfinished: list[Record] = []
         self.can_checkpoint, self._has_saved_pause = bool(task.stage.checkpoints), False
@@ -138,12 +138,12 @@ class Attempt:
         if self._is_beyond_pause(RUN, step) or self._has_had_last_chance(RUN, step):
             self._interrupt()
         self.last_step = step
-        self.take(Entry(RUN, self._numbers(values), step))
+        self.take(LogEntry(RUN, self._numbers(values), step))
         if self.is_past_stop:
             raise Interruption
         return self._logbook.has_met_stop
 
-    def take(self, entry: Entry) -> None:
+    def take(self, entry: LogEntry) -> None:
         """From any source. All but `log` come a moment late, when the run may have gone further."""
         if (step := self._logbook.add(entry)) is None or not (self._pause or self.stop_requested):
             return
@@ -153,10 +153,10 @@ class Attempt:
         if self._pause and curve and curve.step >= self._pause.step and self._fraction != 1:
             self._paused_at = curve.source, curve.step
 
-    def _is_beyond_pause(self, source: Source, step: int) -> bool:
+    def _is_beyond_pause(self, source: LogSource, step: int) -> bool:
         return self._paused_at is not None and self._paused_at[0] == source and step > self._paused_at[1]
 
-    def _has_had_last_chance(self, source: Source, step: int) -> bool:
+    def _has_had_last_chance(self, source: LogSource, step: int) -> bool:
         """One more step, in which a run that has only just begun can show that it checkpoints."""
         if not self.stop_requested or self.can_checkpoint:
             return False

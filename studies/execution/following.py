@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from studies.execution.attempt import Attempt
 from studies.logs.files import LogFiles
-from studies.logs.logbook import Entry, Kind
+from studies.logs.logbook import Kind, LogEntry
 from studies.logs.output import CHECKPOINT, OutputReader
 from studies.logs.patterns import compiled
 from studies.spec import keys
@@ -37,7 +37,7 @@ class Follower:
             if doubt := pattern.doubt:
                 self._attempt.warn(doubt)
 
-    def _take(self, entries: Iterable[Entry]) -> None:
+    def _take(self, entries: Iterable[LogEntry]) -> None:
         for entry in entries:
             if entry.source.kind is not Kind.DICTS or CHECKPOINT not in entry.values:
                 self._attempt.take(entry)

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from studies.logs.dicts import numbers_of
 from studies.logs.events import EventFile
-from studies.logs.logbook import Entry, Kind, Source, Value, entry_of
+from studies.logs.logbook import Kind, LogEntry, LogSource, Value, entry_of
 
 PLACEHOLDER = ("hp_metric", -1.0)
 """Lightning logs this by itself."""
 CLOCK_SLACK_SECONDS = 0.05
 """Files are dated by a coarser clock."""
 
-Follower = Callable[[], Iterator[Entry]]
+Follower = Callable[[], Iterator[LogEntry]]
 
 
 class LogFiles:
@@ -35,26 +35,26 @@ class LogFiles:
                 events = EventFile(path)
                 self._followers[path] = lambda file=events, at=folder: self._scalars(file, at)  # type: ignore[misc]
 
-    def read(self) -> Iterator[Entry]:
+    def read(self) -> Iterator[LogEntry]:
         for follower in self._followers.values():
             with contextlib.suppress(OSError):  # The run may remove or move its logs.
                 yield from follower()
 
-    def _scalars(self, file: EventFile, folder: str) -> Iterator[Entry]:
-        source = Source(Kind.EVENTS, folder)
+    def _scalars(self, file: EventFile, folder: str) -> Iterator[LogEntry]:
+        source = LogSource(Kind.EVENTS, folder)
         for tag, step, value, time in file.read():
             if time >= self._began and (tag, value) != PLACEHOLDER:
-                yield Entry(source, {tag: value}, step)
+                yield LogEntry(source, {tag: value}, step)
 
 
 class _Calls:
     def __init__(self, path: Path) -> None:
         self._path, self._position = path, 0
 
-    def read(self) -> Iterator[Entry]:
+    def read(self) -> Iterator[LogEntry]:
         for line in self._new_lines():
             library, values, step = json.loads(line)
-            entry = entry_of(Source(Kind[library]), numbers_of(values))
+            entry = entry_of(LogSource(Kind[library]), numbers_of(values))
             yield entry if step is None else entry._replace(step=step)
 
     def _new_lines(self) -> Iterator[bytes]:
@@ -71,12 +71,12 @@ class _LightningCsv:
 
     def __init__(self, path: Path, began: float, is_restored: bool) -> None:
         self._path, self._began = path, began
-        self._source = Source(Kind.CSV, str(path.parent))
+        self._source = LogSource(Kind.CSV, str(path.parent))
         self._header, self._position, self._rows, self._rows_read = b"", 0, 0, 0
         if is_restored:
             self._rows_read = sum(1 for _ in self._new_rows())
 
-    def read(self) -> Iterator[Entry]:
+    def read(self) -> Iterator[LogEntry]:
         if self._path.stat().st_mtime < self._began - CLOCK_SLACK_SECONDS:
             return
         for row in self._new_rows():

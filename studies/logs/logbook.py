@@ -42,34 +42,34 @@ class Kind(IntEnum):
 TITLES = ("run.log", "its printed dicts", "wandb.log", "MLflow", "metrics.csv", "its event files", "`read`")
 
 
-class Source(NamedTuple):
+class LogSource(NamedTuple):
     kind: Kind
     folder: str = ""
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """Values that were logged together."""
 
-    source: Source
+    source: LogSource
     values: Mapping[str, Value]
     step: float | None = None
     """As it was logged: it may be a fraction, or start again with each epoch."""
     epoch: Value = None
 
 
-def entry_of(source: Source, values: Mapping[str, Value]) -> Entry:
+def entry_of(source: LogSource, values: Mapping[str, Value]) -> LogEntry:
     """With its step taken from among the values."""
     for name in COUNTERS:
         if isinstance(step := values.get(name), float):
             rest = {other: value for other, value in values.items() if other != name}
-            return Entry(source, rest, step, values.get(EPOCH))
-    return Entry(source, values)
+            return LogEntry(source, rest, step, values.get(EPOCH))
+    return LogEntry(source, values)
 
 
-class Series:
+class LogSeries:
     """One name from one source. Its steps only rise, so that its last point is its result."""
 
-    def __init__(self, source: Source, offset: int) -> None:
+    def __init__(self, source: LogSource, offset: int) -> None:
         self.source, self.offset = source, offset
         self.points: dict[int, float] = {}
         self.last: Value = None
@@ -86,7 +86,7 @@ class Series:
         """Where the logged steps don't tell which points are done again, all new ones come after the old."""
         return self.step + 1 if self.is_numbered and self.offset else self.offset
 
-    def next_step(self, entry: Entry) -> int | None:
+    def next_step(self, entry: LogEntry) -> int | None:
         """None for a last word after a curve."""
         if entry.step is None:
             return None if self.is_numbered else self.offset + 1
@@ -98,7 +98,7 @@ class Series:
         step = math.ceil(entry.step) + offset
         return step if self._place is None else max(step, self.step + 1)
 
-    def add(self, entry: Entry, step: int | None, value: Value) -> None:
+    def add(self, entry: LogEntry, step: int | None, value: Value) -> None:
         if value is None:
             # JSON has no NaN. But a null before the first number means "not measured here".
             self.has_gaps = self.has_gaps or self.last is None
@@ -129,12 +129,12 @@ class Logbook:
         self.is_past_stop = False
         """Something was logged beyond the stopping point, and is left out."""
         self._stop = stop
-        self._stopped_at: dict[Source, int] = {}
-        self._series: dict[tuple[Source, str], Series] = {}
-        self._named: tuple[int, dict[str, list[Series]]] = (0, {})
+        self._stopped_at: dict[LogSource, int] = {}
+        self._series: dict[tuple[LogSource, str], LogSeries] = {}
+        self._named: tuple[int, dict[str, list[LogSeries]]] = (0, {})
         self._earlier: dict[str, dict[int, float]] = defaultdict(dict)
         self._checkpoint = Record(run_id="", status="checkpoint")
-        self._times: dict[Source, dict[int, float]] = defaultdict(dict)
+        self._times: dict[LogSource, dict[int, float]] = defaultdict(dict)
 
     def restore(self, record: Record, points: Iterable[Point]) -> None:
         """From a checkpoint."""
@@ -146,7 +146,7 @@ class Logbook:
         for series in self._series.values():
             series.go_on_from_a_checkpoint()
 
-    def add(self, entry: Entry) -> int | None:
+    def add(self, entry: LogEntry) -> int | None:
         """Gives the step that it has in the curves."""
         source, reached = entry.source, None
         if entry.step is not None and not -(2**63) <= entry.step < 2**63:
@@ -158,7 +158,7 @@ class Logbook:
         for name, value in entry.values.items():
             if (series := self._series.get((source, name))) is None:
                 offset = self._checkpoint.offsets.get(f"{source.kind.name}:{name}", 0)
-                series = self._series[source, name] = Series(source, offset)
+                series = self._series[source, name] = LogSeries(source, offset)
             step = series.next_step(entry)
             if step is not None and stopped_at is not None and step > stopped_at:
                 self.is_past_stop = True
@@ -171,11 +171,11 @@ class Logbook:
                 self._stopped_at[source] = reached
         return reached
 
-    def add_all(self, entries: Iterable[Entry]) -> None:
+    def add_all(self, entries: Iterable[LogEntry]) -> None:
         for entry in entries:
             self.add(entry)
 
-    def _meets_stop(self, entry: Entry, step: int) -> bool:
+    def _meets_stop(self, entry: LogEntry, step: int) -> bool:
         values = {"step": step, "training_iteration": step, EPOCH: entry.epoch, **entry.values}
         return any(
             value <= limit if direction == "min" else value >= limit
@@ -187,11 +187,11 @@ class Logbook:
     def has_met_stop(self) -> bool:
         return bool(self._stopped_at)
 
-    def _by_name(self) -> dict[str, list[Series]]:
+    def _by_name(self) -> dict[str, list[LogSeries]]:
         """The series of each name, the one that counts first."""
         known = self._series.copy() if len(self._series) != self._named[0] else None
         if known is not None:
-            folders: dict[tuple[Kind, str], dict[str, Series]] = defaultdict(dict)
+            folders: dict[tuple[Kind, str], dict[str, LogSeries]] = defaultdict(dict)
             for (source, name), series in known.items():
                 folders[source.kind, name][source.folder] = series
             named = defaultdict(list)
@@ -202,7 +202,7 @@ class Logbook:
             self._named = len(known), dict(named)
         return self._named[1]
 
-    def curve(self, name: str) -> Series | None:
+    def curve(self, name: str) -> LogSeries | None:
         return next((series for series in self._by_name().get(name, ()) if series.is_curve), None)
 
     def points(self) -> list[Point]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from studies.logs import dicts
-from studies.logs.logbook import Entry, Kind, Source, entry_of
+from studies.logs.logbook import Kind, LogEntry, LogSource, entry_of
 from studies.logs.patterns import Pattern
 
 CHECKPOINT = "checkpoint"
@@ -73,7 +73,7 @@ class OutputReader:
         self._anchors = re.compile("|".join(re.escape(pattern.anchor) for pattern in patterns))
         self._dicts, self._lines = Thinner(), Thinner()
 
-    def feed(self, data: bytes, is_last: bool = False) -> Iterator[Entry]:
+    def feed(self, data: bytes, is_last: bool = False) -> Iterator[LogEntry]:
         text = self._open_line + self._decoder.decode(data, is_last).replace("\0", "")
         # A last carriage return may be half of a line's end.
         end = len(text) if is_last else max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
@@ -83,7 +83,7 @@ class OutputReader:
         if self._patterns:
             yield from self._read_patterns(text, is_last)
 
-    def _read_dicts(self, text: str, is_last: bool, settings: Mapping[str, Any]) -> Iterator[Entry]:
+    def _read_dicts(self, text: str, is_last: bool, settings: Mapping[str, Any]) -> Iterator[LogEntry]:
         passages = dicts.PASSAGE.findall(text) if "{" in text else []
         self._open_dict = ""
         if not is_last and text.rstrip().endswith("{") and not _ends_with(text, passages):
@@ -95,15 +95,15 @@ class OutputReader:
                 # Options are printed before any metric.
                 if self._has_read or not dicts.is_settings(passage, found, settings):
                     self._has_read = True
-                    yield entry_of(Source(Kind.DICTS), dicts.numbers_of(found))
+                    yield entry_of(LogSource(Kind.DICTS), dicts.numbers_of(found))
 
-    def _read_patterns(self, text: str, is_last: bool) -> Iterator[Entry]:
+    def _read_patterns(self, text: str, is_last: bool) -> Iterator[LogEntry]:
         may_match = any(pattern.anchor in text for pattern in self._patterns)
         lines = list(filter(self._anchors.search, filter(None, text.split("\n")))) if may_match else []
         for line in self._lines.take(lines, is_last):
             for pattern in self._patterns:
                 if values := pattern.values(line):
-                    yield entry_of(Source(Kind.PATTERNS), values)
+                    yield entry_of(LogSource(Kind.PATTERNS), values)
 
 
 def _ends_with(text: str, passages: list[str]) -> bool:

@@ -20,7 +20,7 @@ from studies.process.channel import Channel
 from studies.process.hooks.sitecustomize import AUDIT
 from studies.process.launch import SHOW_STACKS, Launch
 from studies.process.preloading import ImportLog, Preloaded, module_file
-from studies.process.run import Worker
+from studies.process.run import WorkerLink
 
 _libc = ctypes.CDLL(None)
 
@@ -30,7 +30,7 @@ def main(descriptors: list[int], preloaded: Preloaded) -> NoReturn:
     status, pid, inherited = 1, os.getpid(), set(sys.modules)
     try:
         channel, launch = _set_up(descriptors)
-        worker, log = Worker(channel), ImportLog()
+        worker, log = WorkerLink(channel), ImportLog()
 
         def start_cold() -> None:
             if os.getpid() == pid:

@@ -13,7 +13,7 @@ from typing import Any
 
 from studies.process.commands import own_frames
 from studies.process.launch import Call, Launch
-from studies.process.run import Interruption, Run, Worker
+from studies.process.run import Interruption, RunHandle, WorkerLink
 from studies.process.tune import call_trainable
 from studies.process.values import as_values
 
@@ -23,10 +23,12 @@ SEEDERS = {"numpy.random": "seed", "torch": "manual_seed"}
 MAX_ERROR_LENGTH = 20_000
 
 
-def run(launch: Launch, worker: Worker) -> None:
+def run(launch: Launch, worker: WorkerLink) -> None:
     """Tells the worker of each call's end."""
     sys.argv, pid = [launch.script], os.getpid()
-    runs = [Run(worker, call, launch.threads, "cuda" if launch.gpus else "cpu") for call in launch.calls]
+    runs = [
+        RunHandle(worker, call, launch.threads, "cuda" if launch.gpus else "cpu") for call in launch.calls
+    ]
     starts = [functools.partial(_steps, launch, *pair) for pair in zip(launch.calls, runs, strict=True)]
     run_all = _resolve(launch.pack) if launch.pack else _alone
     for index, result in run_all(starts, runs):
@@ -35,7 +37,7 @@ def run(launch: Launch, worker: Worker) -> None:
         _report(worker, launch.calls[index], result)
 
 
-def _alone(starts: Sequence[Callable[[], Generator]], runs: Sequence[Run]) -> list[tuple[int, Any]]:
+def _alone(starts: Sequence[Callable[[], Generator]], runs: Sequence[RunHandle]) -> list[tuple[int, Any]]:
     seed, after_import = runs[0].seed, sys.modules["_ablata_libraries"].after_import
     for module, function in SEEDERS.items():
         after_import(module, lambda library, name=function: getattr(library, name)(seed))
@@ -50,7 +52,7 @@ def _alone(starts: Sequence[Callable[[], Generator]], runs: Sequence[Run]) -> li
         return [(0, error)]
 
 
-def _steps(launch: Launch, call: Call, run: Run) -> Generator[None, None, Any]:
+def _steps(launch: Launch, call: Call, run: RunHandle) -> Generator[None, None, Any]:
     """The call as a generator, whether or not the function is one."""
     function = pickle.loads(call.pickled) if call.pickled else _resolve(call.function)
     if not launch.pack:
@@ -99,7 +101,7 @@ def _takes_a_trial(function: Callable[..., Any]) -> bool:
     )
 
 
-def _report(worker: Worker, call: Call, result: Any) -> None:
+def _report(worker: WorkerLink, call: Call, result: Any) -> None:
     values = error = None
     if isinstance(result, Mapping):
         values = as_values(result)

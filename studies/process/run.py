@@ -18,7 +18,7 @@ class Interruption(BaseException):
     """Ends a run from within its own call. Not an `Exception`, so that `except Exception` lets it by."""
 
 
-class Worker:
+class WorkerLink:
     """The other end of the channel."""
 
     def __init__(self, channel: Channel) -> None:
@@ -30,10 +30,10 @@ class Worker:
             return self._channel.receive()
 
 
-class Run:
+class RunHandle:
     """Implements `core.workload.Run`, which a project with its own `core` can't import."""
 
-    def __init__(self, worker: Worker, call: Call, threads: int, device: str) -> None:
+    def __init__(self, worker: WorkerLink, call: Call, threads: int, device: str) -> None:
         self.seed, self.dir, self.threads, self.device = call.seed, Path(call.dir), threads, device
         self.fold = call.fold
         self.inputs = {name: Path(path) for name, path in call.inputs.items()}

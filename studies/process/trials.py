@@ -6,7 +6,7 @@ from typing import Any
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
-from studies.process.run import Run
+from studies.process.run import RunHandle
 from studies.process.values import VALUE, Values, as_numbers, as_values
 
 
@@ -23,7 +23,7 @@ def _plain(choice: Any) -> Any:
 
 
 class _Trial(optuna.Trial):
-    def __init__(self, run: Run, number: int) -> None:
+    def __init__(self, run: RunHandle, number: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(
             sampler=optuna.samplers.RandomSampler(), pruner=optuna.pruners.NopPruner()
@@ -60,7 +60,7 @@ class _Trial(optuna.Trial):
         return self._run.should_prune()
 
 
-def call_objective(objective: Callable[[optuna.Trial], Any], run: Run, number: int) -> Values:
+def call_objective(objective: Callable[[optuna.Trial], Any], run: RunHandle, number: int) -> Values:
     """Several numbers are `value_0`, `value_1` and so on. Its numeric user attributes are metrics too."""
     trial = _Trial(run, number)
     returned = objective(trial)

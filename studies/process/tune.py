@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from studies.process.launch import Call, Launch
-from studies.process.run import Interruption, Run
+from studies.process.run import Interruption, RunHandle
 from studies.process.values import as_numbers
 
 CLUSTER = Path(__file__).parents[2] / "cluster"
@@ -19,7 +19,7 @@ CLUSTER = Path(__file__).parents[2] / "cluster"
 class _Reports:
     """They count as steps from 1, like Tune's `training_iteration`."""
 
-    def __init__(self, run: Run, last_step: int) -> None:
+    def __init__(self, run: RunHandle, last_step: int) -> None:
         self._run, self._step = run, last_step
 
     def add(self, metrics: Mapping[str, Any]) -> bool:
@@ -35,7 +35,7 @@ class _Reports:
             self._run.checkpoint()
 
 
-def call_trainable(trainable: Any, launch: Launch, call: Call, run: Run) -> dict[str, float] | None:
+def call_trainable(trainable: Any, launch: Launch, call: Call, run: RunHandle) -> dict[str, float] | None:
     reports = _Reports(run, call.last_step)
     if inspect.isclass(trainable) or hasattr(trainable, "_resources"):
         _check_resources(trainable, launch, call)
@@ -57,7 +57,7 @@ def call_trainable(trainable: Any, launch: Launch, call: Call, run: Run) -> dict
     return _numbers(returned if isinstance(returned, Mapping) else {"_metric": returned})
 
 
-def _step_class(trainable: type, call: Call, run: Run, reports: _Reports) -> None:
+def _step_class(trainable: type, call: Call, run: RunHandle, reports: _Reports) -> None:
     instance = _load("tune_class").ClassTrainable(trainable, call.config, run.dir, call.last_step)
     with contextlib.closing(instance):
         for metrics in instance:

@@ -5,7 +5,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from studies.logs.events import EventFile
 from studies.logs.files import LogFiles
-from studies.logs.logbook import Entry, Kind, Logbook, Source
+from studies.logs.logbook import Kind, Logbook, LogEntry, LogSource
 
 
 def following(folder, began=0.0):
@@ -65,8 +65,8 @@ def test_a_csv_that_is_written_anew_with_more_columns_is_read_once(tmp_path):
 
 def test_sources_that_disagree_are_named_and_rounding_is_no_disagreement():
     logbook = Logbook()
-    logbook.add(Entry(Source(Kind.EVENTS), {"acc": 0.8537, "loss": 0.2}, 100))
-    logbook.add(Entry(Source(Kind.DICTS), {"acc": 0.85, "loss": 0.7}))
+    logbook.add(LogEntry(LogSource(Kind.EVENTS), {"acc": 0.8537, "loss": 0.2}, 100))
+    logbook.add(LogEntry(LogSource(Kind.DICTS), {"acc": 0.85, "loss": 0.7}))
     assert logbook.results() == {"acc": 0.85, "loss": 0.7}
     (warning,) = logbook.disagreements()
     assert "'loss'" in warning and "event files" in warning
