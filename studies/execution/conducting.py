@@ -1,8 +1,6 @@
 """Takes the runs of one assignment through their process."""
 
 import contextlib
-import json
-import os
 import signal
 import time
 from collections.abc import Sequence
@@ -14,12 +12,10 @@ from studies.execution.attempt import Attempt
 from studies.execution.checkpoint_files import CheckpointFiles
 from studies.execution.crashes import describe_end
 from studies.execution.following import Follower
+from studies.execution.launching import launch_of
 from studies.execution.parents import Parent
 from studies.execution.process import Process
-from studies.plan.placeholders import fill_placeholders, passed_settings
-from studies.process.hooks._ablata_libraries import ARGS, CALLS
-from studies.process.hooks.sitecustomize import NOTES, is_library
-from studies.process.launch import SHOW_STACKS, Call, Launch
+from studies.process.launch import SHOW_STACKS
 from studies.process.preloading import Import
 from studies.process.run import Interruption
 from studies.process.values import Values
@@ -58,7 +54,7 @@ class Conductor:
                 self._checkpoint_files = CheckpointFiles(
                     stage.checkpoints, [Path(self._process.folder.path), first.dir]
                 )
-            status = self._process.run(self._launch(), self)
+            status = self._process.run(launch_of(self._assignment, list(self._attempts.values())), self)
         if self._follower:
             self._follower.finish()
         if self._checkpoint_files and not status and not self._checkpoint_files.marks():
@@ -86,54 +82,6 @@ class Conductor:
     def _timed_out(self, error: str) -> str:
         _, _, details = error.partition("\n")
         return f"it ran for longer than its `timeout` of {self._stage.timeout:g} s\n{details}"
-
-    def _launch(self) -> Launch:
-        first, stage, folder, size = self._first, self._stage, self._workspace.folder, self._assignment.size
-        places = {"seed": first.task.seed, "dir": str(first.dir), "upstream": first.upstream or ""}
-        if first.task.fold is not None:
-            places["fold"] = first.task.fold
-        command = first.command = fill_placeholders(stage.command, _config(first), places)
-        if "-c" in command:
-            self._workspace.observer.scan(os.fsencode(" ".join(command)))
-        script = os.path.normpath(f"{folder.path}/{stage.script}") if stage.script else ""
-        if script:
-            depth = stage.function.partition(":")[0].count(".")
-            roots = [str(Path(script).parents[depth]), str(Path(script).parent), folder.path]
-            if is_library(script):
-                roots = [self._workspace.observer.on_disk(roots[0]), folder.path]
-        elif stage.pickled:
-            roots = [folder.path]
-        else:
-            roots = [self._workspace.project.bundle or ""]
-        return Launch(
-            folder=folder.path,
-            variables=self._assignment.variables | self._variables() | folder.variables,
-            command=command,
-            calls=[] if command else [_call(attempt) for attempt in self._attempts.values()],
-            roots=list(dict.fromkeys(roots)),
-            script=script,
-            pack=stage.pack,
-            threads=self._assignment.threads,
-            cpus=size.cpus,
-            gpus=size.gpus,
-            has_resources=stage.resources is not None,
-        )
-
-    def _variables(self) -> dict[str, str]:
-        task, workspace = self._first.task, self._workspace
-        variables = {
-            "ABLATA_SEED": str(task.seed),
-            "ABLATA_DIR": str(self._first.dir),
-            "PWD": workspace.folder.path,
-        }
-        variables |= {NOTES: str(workspace.notes), CALLS: str(workspace.calls)}
-        if task.fold is not None:
-            variables["ABLATA_FOLD"] = str(task.fold)
-        if passed := passed_settings(task.stage.command, task.stage.config):
-            variables[ARGS] = json.dumps(passed)
-        if not self._assignment.is_in_foreground and os.environ.get("PYTHONBREAKPOINT") != "0":
-            variables["PYTHONBREAKPOINT"] = "_ablata_libraries.refuse_breakpoint"
-        return variables
 
     def on_message(self, kind: str, *arguments: Any) -> Any:
         if kind == "run":
@@ -239,24 +187,3 @@ class Conductor:
         elif must_end and not files.are_new:
             first.is_interrupted = True
             self._terminate()
-
-
-def _config(attempt: Attempt) -> dict[str, Any]:
-    """As JSON has it, which is what was hashed."""
-    return json.loads(json.dumps(attempt.task.stage.config, sort_keys=True))
-
-
-def _call(attempt: Attempt) -> Call:
-    return Call(
-        function=attempt.task.stage.function,
-        config=_config(attempt),
-        run_id=attempt.task.run_id,
-        seed=attempt.task.seed,
-        fold=attempt.task.fold,
-        dir=str(attempt.dir),
-        inputs=attempt.inputs,
-        upstream=attempt.upstream,
-        last_step=attempt.last_step,
-        trial=attempt.task.stage.trial.number if attempt.task.stage.trial else 0,
-        pickled=attempt.task.stage.pickled,
-    )

@@ -92,6 +92,8 @@ def numbers_of(found: Mapping[Any, Any], prefix: str = "") -> dict[str, Value]:
         name = f"{prefix}{key}" if prefix or not isinstance(key, str) or not key.isascii() else key
         if isinstance(value, dict):
             flat |= numbers_of(value, f"{name}/")
+        elif name == "step" and isinstance(value, str) and value.isdecimal():
+            flat[name] = float(value)
         elif value is None or isinstance(value, int | float):
             with contextlib.suppress(OverflowError):
                 flat[name.encode(errors="replace").decode()] = value if value is None else float(value)

@@ -55,7 +55,7 @@ class _Calls:
         for line in self._new_lines():
             library, values, step = json.loads(line)
             entry = entry_of(LogSource(Kind[library]), numbers_of(values))
-            yield entry if step is None else entry._replace(step=step)
+            yield entry._replace(step=step) if isinstance(step, int | float) else entry
 
     def _new_lines(self) -> Iterator[bytes]:
         if self._path.stat().st_size > self._position:

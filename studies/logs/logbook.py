@@ -26,6 +26,7 @@ COUNTERS = (
     "training_iteration", EPOCH,
 )  # fmt: skip
 """The first of these in an entry is its step."""
+MAX_NAMES = 5_000
 HOLDS_A_TIME = re.compile(r"\d\d[-:_]\d\d|\d{6}")
 
 
@@ -154,6 +155,9 @@ class Logbook:
                 f"the step {entry.step:.0f} isn't a number of 64 bits, so its point is left out"
             ] = None
             entry = entry._replace(step=None)
+        if source.kind is not Kind.RUN and not self._has_room_for(entry):
+            self.warnings[f"{TITLES[source.kind]}: over {MAX_NAMES:,} names were taken for data"] = None
+            return None
         stopped_at = self._stopped_at.get(source)
         for name, value in entry.values.items():
             if (series := self._series.get((source, name))) is None:
@@ -170,6 +174,12 @@ class Logbook:
             if self._stop and stopped_at is None and self._meets_stop(entry, reached):
                 self._stopped_at[source] = reached
         return reached
+
+    def _has_room_for(self, entry: LogEntry) -> bool:
+        """A script may print its predictions, each under an item's id."""
+        if len(self._series) + len(entry.values) <= MAX_NAMES:
+            return True
+        return all((entry.source, name) in self._series for name in entry.values)
 
     def add_all(self, entries: Iterable[LogEntry]) -> None:
         for entry in entries:

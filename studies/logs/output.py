@@ -92,8 +92,8 @@ class OutputReader:
             self._open_dict = passages.pop() + "\n" if len(passages[-1]) < MAX_HELD else ""
         for passage in self._dicts.take(passages, is_last):
             for found in dicts.dicts_in(passage):
-                # Options are printed before any metric.
-                if self._has_read or not dicts.is_settings(passage, found, settings):
+                # A script's own options come before any metric. A library may print a model's at any time.
+                if not dicts.is_settings(passage, found, {} if self._has_read else settings):
                     self._has_read = True
                     yield entry_of(LogSource(Kind.DICTS), dicts.numbers_of(found))
 

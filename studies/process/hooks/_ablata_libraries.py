@@ -82,9 +82,9 @@ def _watch_wandb(wandb: Any) -> None:
     def has_account() -> bool:
         return bool(os.environ.get("WANDB_IDENTITY_TOKEN_FILE") or wandb.api.api_key)
 
-    def log(original: Any, data: Any, step: Any = None, *more: Any, **named: Any) -> Any:
+    def log(original: Any, data: Any, step: Any = None, *more: Any, **named: Any) -> None:
+        original(data, step, *more, **named)
         _record("WANDB", data, step)
-        return original(data, step, *more, **named)
 
     def init(original: Any, *arguments: Any, **named: Any) -> Any:
         if not (named.get("mode") or os.environ.get("WANDB_MODE") or has_account()):
@@ -100,8 +100,9 @@ def _watch_wandb(wandb: Any) -> None:
     def login(original: Any, *arguments: Any, **named: Any) -> Any:
         return original(*arguments, **named) if arguments or named.get("key") or has_account() else False
 
-    _wrap(wandb, "init", init)
-    _wrap(wandb, "login", login)
+    if hasattr(wandb, "sdk"):  # And not a project's own stand-in for it.
+        _wrap(wandb, "init", init)
+        _wrap(wandb, "login", login)
 
 
 def _watch_mlflow(client: Any) -> None:

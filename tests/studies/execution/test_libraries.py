@@ -92,7 +92,9 @@ def test_scikit_learn_with_a_sentence_for_a_result(lab):
     assert 0.5 < one < many <= 1
 
 
-def test_wandb_needs_no_account_and_gets_the_settings_as_from_a_sweep(lab, tmp_path):
+@pytest.mark.parametrize("mode", [{}, {"WANDB_MODE": "disabled"}])
+def test_wandb_needs_no_account_and_gets_the_settings_as_from_a_sweep(lab, tmp_path, mode):
+    lab.environment |= mode
     lab.environment |= {
         "HOME": str(tmp_path / "home"),
         "WANDB_API_KEY": "",
@@ -104,7 +106,7 @@ def test_wandb_needs_no_account_and_gets_the_settings_as_from_a_sweep(lab, tmp_p
         import torch, wandb
         wandb.login()
         run = wandb.init(project="mine", config={"lr": 1})
-        assert run.offline
+        assert run.offline or run.disabled
         for epoch in range(3):
             wandb.log({"loss": torch.tensor(wandb.config.lr * (3.0 - epoch)), "note": "text"})
             run.log({"val": {"acc": epoch / 4}}, step=10 * epoch + 10)

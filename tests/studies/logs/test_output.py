@@ -95,6 +95,12 @@ def test_printed_options_are_no_metrics_but_a_result_beside_them_is():
     assert "mean" in read("{'loss': 1.0}\n{'seed': 0, 'mean': 2}", known=known).results()
 
 
+def test_a_dump_of_predictions_is_passed_over_with_a_warning():
+    logbook = read(json.dumps({f"item-{n}": 0.5 for n in range(6000)}) + '\n{"step": "7", "acc": 1}')
+    assert logbook.points() == [(7, "acc", 1)]
+    assert "taken for data" in "".join(logbook.warnings)
+
+
 def test_what_comes_after_the_stopping_point_is_left_out():
     text = "\n".join(json.dumps({"step": step, "loss": 100 - step}) for step in range(0, 100, 30))
     assert read(text, stop=[("step", "max", 50)]).results() == {"loss": 40}
