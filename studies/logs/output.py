@@ -21,7 +21,7 @@ LAST_BYTES = 1 << 13
 MAX_HELD = 1 << 20
 """Characters of one line, or of one dict."""
 READ_IN_FULL = 20_000
-RESOLUTION = 4_000
+RESOLUTION = 2_000
 """After `READ_IN_FULL` lines with metrics, a curve's points are at most this part of its length apart."""
 DIGITS = b"0123456789.+-e "
 
