@@ -14,7 +14,8 @@ from studies.spec import yaml
 
 TRIALS = 50
 """Where the sweep has no `run_cap`, and so would never end."""
-SAMPLERS = {"bayes": "tpe", "random": "random"}
+SAMPLERS = {"bayes": "tpe", "random": "random", "grid": ""}
+GOALS = {"minimize": "min", "maximize": "max"}
 MACROS = {
     "${env}": [],
     "${interpreter}": ["python"],
@@ -44,7 +45,9 @@ def from_sweep(file: Path, folder: Path) -> Draft:
     draft = Draft({"description": str(sweep["description"])} if sweep.get("description") else {})
     try:
         _fill(draft, sweep, file, folder)
-    except (AttributeError, TypeError, KeyError, OverflowError) as error:
+    except InputError:
+        raise
+    except (AttributeError, TypeError, KeyError, OverflowError, ValueError) as error:
         raise InputError(f"{file} isn't a sweep as W&B reads them: {error!r}") from None
     draft.left_out += [f"{key}: a study has no such key" for key in sweep if key not in CARRIED]
     return draft
@@ -65,13 +68,20 @@ def _fill(draft: Draft, sweep: dict[str, Any], file: Path, folder: Path) -> None
         elif (dimension := _dimension(draft, name, parameter)) is not None:
             varied[name] = dimension
     metric = sweep.get("metric") or {}
-    goal = {metric["name"]: "max" if metric.get("goal") == "maximize" else "min"} if "name" in metric else {}
+    goal = {metric["name"]: _one_of(GOALS, metric, "goal", "minimize")} if "name" in metric else {}
     if "target" in metric:
         draft.left_out.append("metric.target: a search runs all its trials")
-    if sweep.get("method") in SAMPLERS and varied:
+    if (sampler := _one_of(SAMPLERS, sweep, "method", "grid")) and varied:
         _add_search(draft, sweep, varied, goal)
+        draft.keys["search"]["sampler"] = sampler
     else:
         _add_grid(draft, sweep, varied, goal)
+
+
+def _one_of(meanings: dict[str, str], keys: dict[str, Any], key: str, default: str) -> str:
+    if (word := str(keys.get(key, default)).lower()) not in meanings:
+        raise InputError(f"the sweep's {key} is {keys[key]!r}; choose from: {', '.join(meanings)}")
+    return meanings[word]
 
 
 def _flat(parameters: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
@@ -157,9 +167,8 @@ def _add_search(draft: Draft, sweep: dict[str, Any], space: dict[str, Any], goal
     if "run_cap" not in sweep:
         draft.left_out.append(f"an end: the sweep has no run_cap, so the search has {TRIALS} trials")
     search = draft.keys["search"] = {
-        "trials": sweep.get("run_cap", TRIALS),
+        "trials": int(sweep.get("run_cap", TRIALS)),
         "objective": goal or {"loss": "min"},
-        "sampler": SAMPLERS[sweep["method"]],
         "space": space,
     }
     if rule := sweep.get("early_terminate"):

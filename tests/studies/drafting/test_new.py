@@ -110,3 +110,9 @@ def test_a_grid_sweep_with_a_command_for_hydra(lab):
 def test_what_is_no_sweep_is_refused(lab, text):
     with pytest.raises(InputError, match="isn't a"):
         from_sweep(lab.write("sweep.yaml", text), lab.folder)
+
+
+@pytest.mark.parametrize("edit", [("bayes", "bayesian"), ("maximize", "max")])
+def test_a_word_that_a_sweep_cannot_hold_is_refused_and_not_guessed(lab, edit):
+    with pytest.raises(InputError, match=f"is '{edit[1]}'; choose from"):
+        from_sweep(lab.write("sweep.yaml", SWEEP.replace(*edit)), lab.folder)
