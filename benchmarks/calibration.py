@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.seed_noise import ADAPTIVE, KINDS, Kind, Seeds, drawn, judged, resampled, side_by_side
+from benchmarks.seed_noise import ADAPTIVE, KINDS, NoiseKind, Seeds, drawn, judged, resampled, side_by_side
 from studies.analysis import summary
 from studies.analysis.scores import Selection
 
@@ -16,19 +16,19 @@ PLANTED = [0, 0, 0, 0, 0, 4, 4, 4]
 MARGIN = 3
 
 
-def false_alarms(kind: Kind, seeds: Seeds, arms: int, metrics: int, studies: int) -> float:
+def false_alarms(kind: NoiseKind, seeds: Seeds, arms: int, metrics: int, studies: int) -> float:
     """The share of studies with a significant row, where no arm differs."""
     rows = judged(drawn(kind, [0] * arms, metrics, seeds, studies), seeds).rows
     return float(rows.significant.any(axis=(1, 2)).mean())
 
 
-def false_equivalence(kind: Kind, seeds: Seeds, studies: int) -> float:
+def false_equivalence(kind: NoiseKind, seeds: Seeds, studies: int) -> float:
     """The share of studies with an `equivalent` row, where seven arms are worse by just the margin."""
     rows = judged(drawn(kind, [0, *[MARGIN] * 7], 1, seeds, studies), seeds, MARGIN * kind.noise).rows
     return float(rows.equivalent.any(axis=(1, 2)).mean())
 
 
-def planted(kind: Kind, seeds: Seeds, studies: int) -> dict[str, float]:
+def planted(kind: NoiseKind, seeds: Seeds, studies: int) -> dict[str, float]:
     """With three real effects among eight arms."""
     values, rows = judged(drawn(kind, PLANTED, 1, seeds, studies), seeds)
     truths, looks = -kind.noise * np.array(PLANTED), [] if isinstance(seeds, int) else seeds.rounds
@@ -47,7 +47,7 @@ def _covered(low: np.ndarray, high: np.ndarray, truths: np.ndarray) -> float:
     return float(((low <= truths) & (truths <= high))[np.isfinite(low)].mean())
 
 
-def figures(kind: Kind, seeds: Seeds, studies: int) -> dict[str, float]:
+def figures(kind: NoiseKind, seeds: Seeds, studies: int) -> dict[str, float]:
     sizes = {"1 row": (2, 1), "7 rows": (8, 1), "80 rows": (11, 8)}
     alarms = {name: false_alarms(kind, seeds, *size, studies) for name, size in sizes.items()}
     return alarms | {"equivalent": false_equivalence(kind, seeds, studies)} | planted(kind, seeds, studies)

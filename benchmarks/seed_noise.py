@@ -21,7 +21,7 @@ Seeds = int | SeedRange
 ADAPTIVE = SeedRange(min=2, max=20)
 
 
-class Kind(NamedTuple):
+class NoiseKind(NamedTuple):
     draw: Draw
     """Values around each arm's true mean, which comes as a column."""
     best: float = 10
@@ -29,39 +29,39 @@ class Kind(NamedTuple):
     """The best arm's true mean, and about the standard deviation of a usual arm."""
 
 
-def uneven(spreads: Callable[[np.random.Generator, int], np.ndarray]) -> Kind:
+def uneven(spreads: Callable[[np.random.Generator, int], np.ndarray]) -> NoiseKind:
     """A seed moves all arms alike, and each on its own by as much as `spreads` gives it, on every metric."""
 
     def draw(rng: np.random.Generator, means: np.ndarray, shape: Shape) -> np.ndarray:
         own = rng.normal(size=shape) * spreads(rng, shape[1])[:, None]
         return means + own + 2 * rng.normal(size=(shape[0], 1, shape[2]))
 
-    return Kind(draw)
+    return NoiseKind(draw)
 
 
 def skewed(rng: np.random.Generator, means: np.ndarray, shape: Shape) -> np.ndarray:
     return means - (rng.gamma(4, 0.5, shape) - 2)
 
 
-def stalling(chance: float) -> Kind:
+def stalling(chance: float) -> NoiseKind:
     """Each run takes off or stalls."""
 
     def draw(rng: np.random.Generator, means: np.ndarray, shape: Shape) -> np.ndarray:
         stalls = (chance - (rng.random(shape) < chance)) / np.sqrt(chance * (1 - chance))
         return means + stalls + rng.normal(0, 0.02, shape)
 
-    return Kind(draw)
+    return NoiseKind(draw)
 
 
-def accuracy(best: float, items: int, digits: int | None = None) -> Kind:
+def accuracy(best: float, items: int, digits: int | None = None) -> NoiseKind:
     def draw(rng: np.random.Generator, means: np.ndarray, shape: Shape) -> np.ndarray:
         values = rng.binomial(items, means, shape) / items
         return values.round(digits) if digits else values.astype(np.float32).astype(float)
 
-    return Kind(draw, best, max(np.sqrt(best * (1 - best) / items), 0.5 / items))
+    return NoiseKind(draw, best, max(np.sqrt(best * (1 - best) / items), 0.5 / items))
 
 
-def resampled(path: Path, columns: slice = slice(None)) -> Kind:
+def resampled(path: Path, columns: slice = slice(None)) -> NoiseKind:
     """Real runs that differ only in their seed: a row `Run ...` for each, and a column for each metric.
 
     A simulated run is one real run, on columns that each study draws anew, scaled to a deviation of 1.
@@ -76,12 +76,12 @@ def resampled(path: Path, columns: slice = slice(None)) -> Kind:
         metrics = rng.choice(len(runs), shape[0], replace=shape[0] > len(runs))
         return means + runs[metrics][:, rng.integers(runs.shape[1], size=shape[1:])]
 
-    return Kind(draw)
+    return NoiseKind(draw)
 
 
 KINDS = {
     "normal": uneven(lambda rng, arms: np.ones(arms)),
-    "skewed": Kind(skewed),
+    "skewed": NoiseKind(skewed),
     "99% of 1,000": accuracy(0.99, 1000),
     "99% of 300, rounded": accuracy(0.99, 300, digits=4),
     "99.5% of 200": accuracy(0.995, 200),
@@ -104,7 +104,7 @@ def scores_of(values: np.ndarray, **fields: object) -> Scores:
     return Scores(manifest, names, values, ~none, none, none, none, none)
 
 
-class Batch(NamedTuple):
+class Judged(NamedTuple):
     """Many studies, each as `compare` would judge it against its first arm."""
 
     values: np.ndarray
@@ -113,7 +113,7 @@ class Batch(NamedTuple):
     """[studies, M, A - 1]"""
 
 
-def drawn(kind: Kind, drops: Sequence[float], metrics: int, seeds: Seeds, studies: int) -> np.ndarray:
+def drawn(kind: NoiseKind, drops: Sequence[float], metrics: int, seeds: Seeds, studies: int) -> np.ndarray:
     """[studies, M, A, S]. Each arm is worse than the best by its drop, counted in standard deviations."""
     most = seeds if isinstance(seeds, int) else seeds.max
     rng = np.random.default_rng([most, len(drops), metrics, int(sum(drops))])
@@ -121,10 +121,10 @@ def drawn(kind: Kind, drops: Sequence[float], metrics: int, seeds: Seeds, studie
     return np.array([kind.draw(rng, means, (metrics, len(drops), most)) for _ in range(studies)])
 
 
-def judged(values: np.ndarray, seeds: Seeds, margin: float | None = None) -> Batch:
+def judged(values: np.ndarray, seeds: Seeds, margin: float | None = None) -> Judged:
     """With the product's own tests, but for all studies at once, which is ten times as fast as `compare`."""
     if isinstance(seeds, int):
-        return Batch(values[..., :seeds], _decided(values[..., :seeds], [], margin))
+        return Judged(values[..., :seeds], _decided(values[..., :seeds], [], margin))
     looks = np.array(seeds.rounds)
     counts, going = np.full((len(values), values.shape[2]), seeds.min), np.arange(len(values))
 
@@ -138,7 +138,7 @@ def judged(values: np.ndarray, seeds: Seeds, margin: float | None = None) -> Bat
         counts[going] = np.maximum(counts[going], np.column_stack([wanted.max(axis=1), wanted]))
         going = going[is_open.any(axis=1)]
     final = so_far(np.arange(len(values)))
-    return Batch(final, _decided(final, seeds.rounds, margin))
+    return Judged(final, _decided(final, seeds.rounds, margin))
 
 
 def side_by_side(values: np.ndarray, **fields: object) -> Scores:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from studies.analysis import samples, statistics, stopping
-from studies.analysis.noise import Noise
+from studies.analysis.noise import NoisePool
 from studies.analysis.scores import Scores
 
 PRIOR_FREEDOM = 8
@@ -166,7 +166,7 @@ def _priors(
     kinds = np.stack([scores.measures(metric) * count + scores.cohorts for metric in metrics])
     _, cohorts = np.unique(kinds + np.arange(len(metrics))[:, None] * count**2, return_inverse=True)
     places = arms + np.arange(len(metrics))[:, None, None, None] * count
-    noise = Noise(values, cohorts.ravel(), scores.manifest.paired)
+    noise = NoisePool(values, cohorts.ravel(), scores.manifest.paired)
     return [
         part.reshape(arms.shape)
         for part in noise.prior(places.reshape(-1, arms.shape[3]), differences.ravel())

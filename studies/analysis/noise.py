@@ -32,7 +32,7 @@ class Prior(NamedTuple):
     """The F-test's p-value for the arm being noisier than the others in its pool."""
 
 
-class Noise:
+class NoisePool:
     def __init__(self, values: np.ndarray, cohorts: np.ndarray, paired: bool) -> None:
         """`values` [N, S] have NaN for gaps. `cohorts` [N] count from 0, and only one's own arms pool."""
         self._cohorts, self._paired = cohorts, paired
