@@ -17,7 +17,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'studies' has no attribute {name!r}")
     if name == "Run":
-        return importlib.import_module("studies.process.run").Run
+        return importlib.import_module("studies.process.run").RunHandle
     _refuse_hidden_packages()
     return getattr(importlib.import_module("studies.api"), name)
 
