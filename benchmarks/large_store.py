@@ -50,7 +50,7 @@ def measure(arguments: list[str], store: Path) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU, and peak memory in MiB."""
     command = [str(Path(sys.executable).with_name("ablata")), *arguments, "--store", str(store)]
     start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{command} failed")

@@ -61,4 +61,4 @@ def band(seeds: Sequence[Curve]) -> Band:
     values = np.stack([np.interp(steps, curve.steps, curve.values) for curve in seeds], axis=1)
     values[~reached | (reached & ~np.isfinite(values)).any(axis=1, keepdims=True)] = np.nan
     found = statistics.estimate(values, 0.0, statistics.magnitude(values))
-    return Band(steps, found.mean, found.margin, reached.sum(axis=1))
+    return Band(steps, found.mean, np.where(found.tied, 0, found.margin), reached.sum(axis=1))

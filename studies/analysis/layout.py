@@ -53,10 +53,10 @@ def table(scores: Scores, selection: Selection, style: Style | None = None) -> A
 
 
 def _sheets(scores: Scores, selection: Selection, style: Style, rows: list[Row]) -> list[Sheet]:
-    return _Layout(scores, selection, style, rows).sheets()
+    return _Tabulation(scores, selection, style, rows).sheets()
 
 
-class _Layout:
+class _Tabulation:
     def __init__(self, scores: Scores, selection: Selection, style: Style, rows: list[Row]) -> None:
         self.scores, self.selection, self.style, self.rows = scores, selection, style, rows
         self.manifest, self.labels = scores.manifest, Labels(scores.manifest.labels)

@@ -45,7 +45,7 @@ def scalars(
         yield event.SerializeToString()
 
 
-class Series:
+class WrittenCurves:
     """Remembers what was written of each curve, so that a refresh appends only what is new."""
 
     def __init__(self) -> None:

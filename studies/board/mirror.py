@@ -20,7 +20,7 @@ import numpy as np
 from studies.analysis import curves
 from studies.analysis.labels import brief
 from studies.board import events, hparams, samples
-from studies.board.runs import Run, Runs, by_arm_and_seed, status_of
+from studies.board.runs import Runs, StoredRun, by_arm_and_seed, status_of
 from studies.store.records import Record
 from studies.store.store import Store
 from studies.store.views import connect
@@ -35,16 +35,16 @@ Key = tuple[str, str, int | None]
 
 
 @dataclass
-class Folder:
+class LogFolder:
     path: Path
     run_ids: frozenset[str]
     has_stages: bool
-    runs: list[Run] = field(compare=False)
+    runs: list[StoredRun] = field(compare=False)
     session: bytes = b""
     """Its settings and status, as HParams takes them."""
     first_metric: str | None = None
-    written: list[Run] | None = field(default=None, compare=False)
-    series: events.Series = field(default_factory=events.Series, compare=False)
+    written: list[StoredRun] | None = field(default=None, compare=False)
+    series: events.WrittenCurves = field(default_factory=events.WrittenCurves, compare=False)
 
     @property
     def is_behind(self) -> bool:
@@ -62,7 +62,7 @@ class Mirror:
 
     def __init__(self, store: Store, study: str | None, folder: Path) -> None:
         self.store, self.study, self.folder = store, study, folder
-        self._folders: dict[Key, Folder] = {}
+        self._folders: dict[Key, LogFolder] = {}
         self._sampled: dict[tuple[str, str, str], Key] = {}
         """By study, arm and stage: the one seed whose samples and embeddings are shown."""
         self._schema: tuple[bytes, int] = b"", 0
@@ -88,7 +88,7 @@ class Mirror:
             self._write_schema(schema)
         return len(wanted) == len(self._folders)
 
-    def _plan(self, columns: hparams.Columns, runs: dict[str, Runs]) -> Iterator[tuple[Key, Folder]]:
+    def _plan(self, columns: hparams.Columns, runs: dict[str, Runs]) -> Iterator[tuple[Key, LogFolder]]:
         for study, arms in runs.items():
             top = self.folder / events.folder_name(study) if len(runs) > 1 else self.folder
             for arm, short in brief(list(arms)).items():
@@ -103,10 +103,10 @@ class Mirror:
                         session, first = columns.session(study, arm, status), columns.firsts.get(study)
                         yield (
                             (study, arm, seed),
-                            Folder(path / name, _ids(own), has_stages, own, session, first),
+                            LogFolder(path / name, _ids(own), has_stages, own, session, first),
                         )
                 if len(arms[arm]) > 1 and all(run.status != "failed" for run in every):
-                    yield (study, arm, MEAN), Folder(path / "mean", _ids(every), has_stages, every)
+                    yield (study, arm, MEAN), LogFolder(path / "mean", _ids(every), has_stages, every)
 
     def _write_schema(self, schema: bytes) -> None:
         """Under a new name each time. That also makes the Projector, which watches only names, look again."""
@@ -121,7 +121,7 @@ class Mirror:
         self._sampled = {stage: seed for stage, seed in self._sampled.items() if seed != key}
         return path
 
-    def _catch_up(self, study: str, behind: dict[Key, Folder]) -> None:
+    def _catch_up(self, study: str, behind: dict[Key, LogFolder]) -> None:
         began = datetime.fromisoformat(self.store.manifest(study).created).timestamp()
         arms = list(dict.fromkeys(arm for _, arm, _ in behind))
         with connect(self.store, [study], sql="") as db:
@@ -137,7 +137,7 @@ class Mirror:
             folder.written = folder.runs
 
     def _write_curves(
-        self, study: str, seeds: list[curves.Curve], behind: dict[Key, Folder], began: float
+        self, study: str, seeds: list[curves.Curve], behind: dict[Key, LogFolder], began: float
     ) -> None:
         arm, stage, metric = seeds[0].arm, seeds[0].stage, seeds[0].metric
         for curve in seeds:
@@ -149,7 +149,7 @@ class Mirror:
             times = _times(folder, longest.run_id, band.steps, began)
             folder.series.write(folder.of_stage(stage), metric, band.steps, band.mean, times)
 
-    def _write_ending(self, key: Key, folder: Folder, finals: list[list], began: float) -> None:
+    def _write_ending(self, key: Key, folder: LogFolder, finals: list[list], began: float) -> None:
         ended = max(_times(folder, run.run_id, np.array([np.inf]), began) for run in folder.runs)
         if folder.written is None:
             events.append(folder.path, [events.summary(folder.session, float(ended[0]))])
@@ -168,11 +168,11 @@ class Mirror:
                     self._sampled[stage] = key
 
 
-def _ids(runs: list[Run]) -> frozenset[str]:
+def _ids(runs: list[StoredRun]) -> frozenset[str]:
     return frozenset(run.run_id for run in runs)
 
 
-def _times(folder: Folder, run_id: str, steps: np.ndarray, unknown: float) -> np.ndarray:
+def _times(folder: LogFolder, run_id: str, steps: np.ndarray, unknown: float) -> np.ndarray:
     """A run keeps the clock time of some of its steps."""
     clock = next((run.details.get("clock") for run in folder.runs if run.run_id == run_id), None)
     return np.interp(steps, *np.array(clock or [(0, unknown)]).T)

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from studies.analysis import wording
 from studies.analysis.pace import OpenRun, seconds_left
-from studies.board.runs import STATUSES, Run, by_arm_and_seed, status_of
+from studies.board.runs import STATUSES, StoredRun, by_arm_and_seed, status_of
 from studies.report import record
 from studies.report.sections import TEMPLATES, macro
 from studies.spec.keys import flattened
@@ -30,7 +30,7 @@ def _macro(name: str, *arguments: Any) -> Markup:
     return getattr(TEMPLATES.get_template("board/tab.html.jinja").module, name)(*arguments)
 
 
-class Progress:
+class Overview:
     """A snapshot of a study's runs."""
 
     def __init__(self, store: Store, study: str) -> None:
@@ -90,7 +90,7 @@ class Progress:
         runs = self._seeds.get(arm, {}).get(seed, [])
         return _macro("run", arm, seed, [self._described(run) for run in runs]) if runs else Markup()
 
-    def _described(self, run: Run) -> dict[str, Any]:
+    def _described(self, run: StoredRun) -> dict[str, Any]:
         """A store of an earlier release may hold secrets."""
         details, config = run.details, json.loads(run.config)
         facts = {
@@ -112,7 +112,7 @@ class Progress:
             "texts": {name: without_secrets(text, config) for name, text in texts.items() if text},
         }
 
-    def _output(self, run: Run) -> str:
+    def _output(self, run: StoredRun) -> str:
         if run.record is None or "output" in run.details:
             return as_shown(run.details.get("output", ""))
         try:

@@ -18,7 +18,7 @@ FROM runs AS r LEFT JOIN _states USING (run_id) WHERE study = ? ORDER BY arm, se
 """
 
 
-class Run(NamedTuple):
+class StoredRun(NamedTuple):
     arm: str
     seed: int
     stage: str
@@ -42,16 +42,16 @@ class Run(NamedTuple):
         return json.loads(self.record or "{}")
 
 
-Runs = dict[str, dict[int, list[Run]]]
+Runs = dict[str, dict[int, list[StoredRun]]]
 """By arm and seed."""
 
 
 def by_arm_and_seed(db: DuckDBPyConnection, study: str) -> Runs:
     arms: Runs = defaultdict(dict)
-    for run in map(Run._make, db.execute(RUNS, [study]).fetchall()):
+    for run in map(StoredRun._make, db.execute(RUNS, [study]).fetchall()):
         arms[run.arm].setdefault(run.seed, []).append(run)
     return dict(arms)
 
 
-def status_of(runs: Sequence[Run]) -> str:
+def status_of(runs: Sequence[StoredRun]) -> str:
     return min((run.outcome for run in runs), key=STATUSES.index)

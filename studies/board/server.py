@@ -33,7 +33,7 @@ def serve(store: Store, study: str | None, port: int | None) -> None:
             *filter(None, [study]),
         ]
         try:
-            follower = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+            follower = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
             url = _launch(folder, port, tab)
             print(f"TensorBoard is at {url} (Ctrl-C stops it)", flush=True)
             tab.prepare()

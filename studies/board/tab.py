@@ -15,7 +15,7 @@ from tensorboard.plugins import base_plugin
 from werkzeug import Request, Response
 
 from core.errors import InputError
-from studies.board.progress import Progress
+from studies.board.progress import Overview
 from studies.board.watching import UNREADABLE, Kept, fingerprint
 from studies.report.sections import Sections
 from studies.store.store import Store
@@ -32,7 +32,7 @@ class Parts:
 
     def __init__(self, store: Store, study: str) -> None:
         self._version = 0
-        self._progress = Kept(lambda: Progress(store, study), LIVE_REST)
+        self._progress = Kept(lambda: Overview(store, study), LIVE_REST)
         self._sections = Kept(lambda: Sections(store, study), ANALYSIS_REST)
         self._analysis = {name: Kept(partial(self._render, name), ANALYSIS_REST) for name in ANALYSIS}
 

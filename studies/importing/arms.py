@@ -9,7 +9,7 @@ from typing import Any
 from core.errors import InputError
 from studies.analysis import wording
 from studies.importing import names
-from studies.importing.found import Choices, Found
+from studies.importing.found import Choices, Foreign
 from studies.plan.designs import ONLY_ARM, label
 from studies.spec.secrets import hidden
 from studies.spec.validation import nearest
@@ -31,7 +31,7 @@ class Sorted:
     paired: bool
 
 
-def sort(found: Found, choices: Choices, across: str | None) -> Sorted:
+def sort(found: Foreign, choices: Choices, across: str | None) -> Sorted:
     known = list(dict.fromkeys(key for run in found.runs for key in run.settings))
     seed_key = (
         names.named(names.own_key(choices.seed), known, "--seed")
@@ -80,7 +80,7 @@ def sort(found: Found, choices: Choices, across: str | None) -> Sorted:
     return Sorted(arms, runs, configs, keys, grid if is_grid else {}, paired)
 
 
-def _levels(found: Found, key: str) -> tuple[list[Any], list[int]]:
+def _levels(found: Foreign, key: str) -> tuple[list[Any], list[int]]:
     """A setting's distinct values, without secrets, and each run's place among them."""
     shown: dict[str, Any] = {}
     places: dict[str, int] = {}
@@ -124,7 +124,7 @@ def _in_order(values: list[Any]) -> list[Any]:
 
 
 class _Seeds:
-    def __init__(self, found: Found, key: str | None, mixed: list[str]) -> None:
+    def __init__(self, found: Foreign, key: str | None, mixed: list[str]) -> None:
         self._found, self._key, self._mixed = found, key, mixed
         values: list[Any] = [run.settings.get(key) for run in found.runs] if key else [None]
         self.are_known = None not in values

@@ -157,6 +157,10 @@ class _Sorting:
 
     def _is_setting(self, name: str) -> bool:
         roles, is_text = self.roles, name not in self.numeric
+        texts = self.columns[name]
+        # A value that occurs once shows a metric, and looking at one saves counting them all.
+        if not is_text and self.length and pc.sum(pc.equal(texts, texts[self.length // 2])).as_py() == 1:
+            return False
         sizes = np.bincount(self.codes(name))
         if not is_text and (not sizes.size or sizes.min() < 2):
             return False

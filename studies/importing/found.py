@@ -12,7 +12,7 @@ from studies.store.manifest import Status
 POINTS = pa.schema(
     [("run", pa.int64()), ("step", pa.int64()), ("metric", pa.string()), ("value", pa.float64())]
 )
-"""`run` is a place in `Found.runs`. A point without a step is a final value."""
+"""`run` is a place in `Foreign.runs`. A point without a step is a final value."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ForeignRun:
 
 
 @dataclass
-class Found:
+class Foreign:
     runs: list[ForeignRun]
     points: pa.Table
     place: Callable[[int], str]

@@ -14,7 +14,7 @@ from tensorboard.plugins.hparams import metadata
 from core.errors import InputError
 from core.files import read_text
 from studies.importing import names
-from studies.importing.found import ForeignRun, Found, points_of
+from studies.importing.found import Foreign, ForeignRun, points_of
 from studies.logs.events import EventFile
 from studies.spec.keys import flattened
 
@@ -27,7 +27,7 @@ STAND_IN = "hp_metric"
 """Lightning logs it as -1, to make the HParams tab appear."""
 
 
-def read(source: Path) -> Found:
+def read(source: Path) -> Foreign:
     folders = _run_folders(source)
     if not folders:
         raise InputError(f"{source} holds neither Ray Tune's trials nor TensorBoard's event files")
@@ -46,7 +46,7 @@ def read(source: Path) -> Found:
             points += [(len(runs), *point[1:]) for point in own]
             runs.append(ForeignRun(settings, seconds=own[-1][0] - own[0][0], folder=str(folder.resolve())))
             places.append(place)
-    return Found(runs, points_of(points), places.__getitem__)
+    return Foreign(runs, points_of(points), places.__getitem__)
 
 
 def _run_folders(source: Path) -> dict[Path, list[Path]]:

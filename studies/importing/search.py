@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from core.workload import Direction
 from studies.importing.arms import Sorted
-from studies.importing.found import Found
+from studies.importing.found import Foreign
 from studies.plan.designs import BEST_ARM
 from studies.store.manifest import Arm, SearchRecord, Status, Trial
 
@@ -16,7 +16,7 @@ WIDE = 50
 
 
 def as_search(
-    found: Found, design: Sorted, finals: dict[str, np.ndarray], objective: dict[str, Direction]
+    found: Foreign, design: Sorted, finals: dict[str, np.ndarray], objective: dict[str, Direction]
 ) -> tuple[list[Arm], dict[str, Any], dict[str, SearchRecord]]:
     """The arms as trials, the `search` of a study file, and its record. `finals` has each run's values."""
     arms, trials = [], []

@@ -14,7 +14,7 @@ from studies.analysis import wording
 from studies.analysis.scores import choose, matching
 from studies.importing import arms, tables, tune
 from studies.importing.arms import Sorted
-from studies.importing.found import Choices, Found
+from studies.importing.found import Choices, Foreign
 from studies.importing.search import as_search
 from studies.plan.designs import refuse_beyond_limit
 from studies.plan.reading import reading_fields
@@ -33,6 +33,8 @@ from studies.store.store import PlannedRun, Store
 READING_KEYS = ("description", "metrics", "primary", "labels", "baseline", "across", "select", "published")
 WORKLOAD = "imported"
 STAGE = "train"
+FINAL = 2**63 - 1
+"""Stands for the step of a final value, which comes after all others."""
 
 
 def import_study(
@@ -77,7 +79,7 @@ def import_study(
     return _account(found, design, manifest, list(finals))
 
 
-def read(source: Path, choices: Choices) -> Found:
+def read(source: Path, choices: Choices) -> Foreign:
     if source.is_dir():
         if tune.trial_folders(source):
             return tune.read(source, choices)
@@ -98,7 +100,7 @@ def read(source: Path, choices: Choices) -> Found:
     return tables.read(source, choices, is_parquet=start.startswith(b"PAR1"))
 
 
-def _values(found: Found, choices: Choices, source: Path) -> tuple[dict[str, np.ndarray], pa.Table]:
+def _values(found: Foreign, choices: Choices, source: Path) -> tuple[dict[str, np.ndarray], pa.Table]:
     """Each metric's final value by run, infinite where that is no number and NaN for none; and the curves."""
     points = found.points
     if choices.metrics:
@@ -106,20 +108,21 @@ def _values(found: Found, choices: Choices, source: Path) -> tuple[dict[str, np.
         points = points.filter(pc.field("metric").isin(chosen))
     if not len(points):
         raise InputError(f"{source} holds no values")
-    # Of a step that was logged twice, the later value counts.
-    points = points.group_by(["run", "step", "metric"], use_threads=False).aggregate([("value", "last")])
-    points = points.rename_columns({"value_last": "value"})
-    ordered = points.take(pc.sort_indices(points["step"]))  # A final value has no step, and comes last.
-    lasts = ordered.group_by(["metric", "run"], use_threads=False).aggregate([("value", "last")])
-    metrics = lasts["metric"].combine_chunks().dictionary_encode()
+    metrics, runs = points["metric"].combine_chunks().dictionary_encode(), points["run"].to_numpy()
+    series = metrics.indices.to_numpy().astype(np.int64) * len(found.runs) + runs
+    steps = points["step"].fill_null(FINAL).to_numpy()
+    order = np.lexsort((steps, series))
+    is_last = np.append(np.diff(series[order]) != 0, True)
     values = np.full((len(metrics.dictionary), len(found.runs)), np.nan)
-    numbers = np.nan_to_num(lasts["value_last"].to_numpy(), nan=np.inf, posinf=np.inf, neginf=np.inf)
-    values[metrics.indices.to_numpy(), lasts["run"].to_numpy()] = numbers
-    finals = dict(zip(metrics.dictionary.to_pylist(), values, strict=True))
-    return finals, points.filter(pc.field("step").is_valid())
+    numbers = points["value"].to_numpy()
+    values.flat[series[order[is_last]]] = np.where(np.isfinite(numbers), numbers, np.inf)[order[is_last]]
+    # Of a step that was logged twice, the later value counts.
+    kept = order[(is_last | np.append(np.diff(steps[order]) != 0, True)) & (steps[order] != FINAL)]
+    curves = {"run": runs[kept], "step": steps[kept], "metric": metrics.take(kept), "value": numbers[kept]}
+    return dict(zip(metrics.dictionary.to_pylist(), values, strict=True)), pa.table(curves)
 
 
-def _judge(found: Found, finals: dict[str, np.ndarray], primary: list[str]) -> None:
+def _judge(found: Foreign, finals: dict[str, np.ndarray], primary: list[str]) -> None:
     """A run diverged if it ends on no number in a primary metric, or without any, in all that it has."""
     decisive = [name for pattern in primary for name in matching(pattern, list(finals))] or list(finals)
     values = np.stack([finals[name] for name in decisive])
@@ -135,7 +138,7 @@ def _judge(found: Found, finals: dict[str, np.ndarray], primary: list[str]) -> N
 
 
 def _design_fields(
-    found: Found, design: Sorted, finals: dict[str, np.ndarray], spec: StudySpec
+    found: Foreign, design: Sorted, finals: dict[str, np.ndarray], spec: StudySpec
 ) -> dict[str, Any]:
     for pattern in (*spec.metrics, *spec.primary):
         choose([pattern], list(finals), "metric")
@@ -167,7 +170,7 @@ def _design_fields(
 
 
 def _tables(
-    found: Found, ids: list[str], finals: dict[str, np.ndarray], curves: pa.Table
+    found: Foreign, ids: list[str], finals: dict[str, np.ndarray], curves: pa.Table
 ) -> dict[imported.Part, pa.Table]:
     run_ids, values = pa.array(ids), np.stack(list(finals.values()))
     states = {
@@ -182,7 +185,7 @@ def _tables(
     metric, run = np.nonzero(np.isfinite(values))
     metrics = [run_ids.take(run), pa.array(list(finals)).take(metric), values[metric, run]]
     of_curves = pa.DictionaryArray.from_arrays(curves["run"].combine_chunks().cast(pa.int32()), run_ids)
-    points = [of_curves, curves["step"], curves["metric"].dictionary_encode(), curves["value"]]
+    points = [of_curves, curves["step"], curves["metric"], curves["value"]]
     return {
         "states": pa.table(states),
         "metrics": pa.table(metrics, schema=METRICS),
@@ -190,7 +193,7 @@ def _tables(
     }
 
 
-def _account(found: Found, design: Sorted, manifest: Manifest, metrics: list[str]) -> list[str]:
+def _account(found: Foreign, design: Sorted, manifest: Manifest, metrics: list[str]) -> list[str]:
     runs = sum(len(arm.seeds) for arm in manifest.arms)
     failed = sum(found.runs[run].status == "failed" for own in design.runs for run in own)
     size = f"{wording.count(runs, 'run')} in {wording.count(len(manifest.arms), 'arm')}"

@@ -16,14 +16,14 @@ from studies.analysis import wording
 from studies.importing import columns, names, numbers, shapes
 from studies.importing.cells import Cells, read_csv, read_parquet
 from studies.importing.columns import Roles, groups
-from studies.importing.found import POINTS, Choices, ForeignRun, Found
+from studies.importing.found import POINTS, Choices, Foreign, ForeignRun
 from studies.plan.designs import refuse_beyond_limit
 
 COLOURING = re.compile(r"\x1b\[[\d;]*m")
 WORDS = {"true": True, "false": False, "none": None, "null": None, "-": None}
 
 
-def read(path: Path, choices: Choices, is_parquet: bool = False) -> Found:
+def read(path: Path, choices: Choices, is_parquet: bool = False) -> Foreign:
     notes: list[str] = []
     cells = read_parquet(path) if is_parquet else read_csv(path)
     if len(cells.rows) and cells.columns:
@@ -42,7 +42,7 @@ def read(path: Path, choices: Choices, is_parquet: bool = False) -> Found:
         notes.append(f"Columns left out: {wording.listing(roles.unused)}.")
     table = _Table(cells, roles)
     points, first_rows = table.points()
-    return Found(table.runs(first_rows), points, lambda run: cells.place(first_rows[run]), notes=notes)
+    return Foreign(table.runs(first_rows), points, lambda run: cells.place(first_rows[run]), notes=notes)
 
 
 def _in_one_spelling(texts: pa.Array, notes: list[str]) -> pa.Array:
@@ -117,8 +117,9 @@ class _Table:
                 [cells.columns[name] for name in [*roles.identity, *filter(None, [roles.state])]], length
             )
             # A named run that logs a step twice has resumed. Otherwise that is another run.
-            if not (roles.step and roles.run):
-                runs = groups([runs, np.max([_repeats(runs, part) for part in parts], axis=0)], length)
+            places = groups([runs, steps, *([cells.columns[roles.metric]] if roles.metric else [])], length)
+            if not (roles.step and roles.run) and places.max() + 1 < length:
+                runs = groups([runs, np.max([_repeats(places, part) for part in parts], axis=0)], length)
         else:
             runs = rows
         first_rows = np.unique(runs, return_index=True)[1]
@@ -161,12 +162,10 @@ class _Table:
         return runs
 
 
-def _repeats(runs: np.ndarray, points: pa.Table) -> np.ndarray:
-    """For each row, how many before it gave the same run's same value."""
+def _repeats(places: np.ndarray, points: pa.Table) -> np.ndarray:
+    """For each row with a value, how many before it gave one for the same run, step and metric."""
     filled = points["value"].is_valid().to_numpy()
-    keys = groups([runs, *(points[name].combine_chunks() for name in ("step", "metric")), filled], len(runs))
-    if keys.max() + 1 == len(keys):
-        return np.zeros(len(keys), np.int64)
+    keys = 2 * places + filled
     order = np.argsort(keys, kind="stable")
     counts = np.empty(len(keys), np.int64)
     counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])

@@ -13,13 +13,13 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from core.errors import InputError
-from studies.importing.found import ForeignRun, Found, points_of
+from studies.importing.found import Foreign, ForeignRun, points_of
 
 STUDY = "study"
 """The setting that tells a file's studies apart."""
 
 
-def read(path: Path, is_database: bool) -> Found:
+def read(path: Path, is_database: bool) -> Foreign:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # From a copy, since Optuna writes locks, and upgrades an older database.
     with tempfile.TemporaryDirectory() as folder:
@@ -42,10 +42,10 @@ def _open(path: str, is_database: bool) -> BaseStorage:
     return storage
 
 
-def _found(storage: BaseStorage) -> Found:
+def _found(storage: BaseStorage) -> Foreign:
     places: list[str] = []
     points: list[tuple[int, int | None, str, float]] = []
-    found = Found([], points_of([]), places.__getitem__)
+    found = Foreign([], points_of([]), places.__getitem__)
     titles = optuna.get_all_study_names(storage)
     for title in titles:
         study = optuna.load_study(study_name=title, storage=storage)

@@ -7,7 +7,7 @@ from typing import Any
 
 from core.errors import InputError
 from core.files import line_error, numbered_lines, read_text
-from studies.importing.found import Choices, ForeignRun, Found, points_of
+from studies.importing.found import Choices, Foreign, ForeignRun, points_of
 from studies.spec.keys import flattened
 
 SETTINGS, RESULTS, ERROR = "params.json", "result.json", "error.txt"
@@ -23,7 +23,7 @@ def trial_folders(source: Path) -> list[Path]:
     return sorted(folder for folder in found if (folder / RESULTS).exists() or (folder / ERROR).exists())
 
 
-def read(source: Path, choices: Choices) -> Found:
+def read(source: Path, choices: Choices) -> Foreign:
     folders, step_key = trial_folders(source), choices.step or STEP
     states, objective = _experiments(source)
     runs, points = [], []
@@ -43,7 +43,7 @@ def read(source: Path, choices: Choices) -> Found:
         if state != "TERMINATED":
             run.status, run.error = "failed", _cause(folder / ERROR) or f"its state is {state!r}"
         runs.append(run)
-    found = Found(runs, points_of(points), lambda run: str(folders[run].relative_to(source)))
+    found = Foreign(runs, points_of(points), lambda run: str(folders[run].relative_to(source)))
     if objective:
         found.notes.append(f"Tune's metric was {objective}.")
     return found

@@ -162,7 +162,9 @@ def _add_legend(whole: Figure, width: float) -> float:
 def svg(panel: Panel, labels: Labels) -> Markup:
     out = io.StringIO()
     # The browser draws the text, so a glyph that Matplotlib's font lacks is no cause for a warning.
-    with warnings.catch_warnings(action="ignore"), styled(**{"svg.fonttype": "none"}):
+    # Maths needs Matplotlib's own fonts, so with any, text becomes outlines.
+    fonts = {"svg.fonttype": "path" if labels.maths else "none"}
+    with warnings.catch_warnings(action="ignore"), styled(**fonts):
         drawn = figure([panel], labels, PAGE_WIDTH)
         Figure.savefig(
             drawn, out, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])

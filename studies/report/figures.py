@@ -35,7 +35,7 @@ class Plotted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
+class FigureRequest:
     db: DuckDBPyConnection
     scores: Scores
     selection: Selection
@@ -60,7 +60,7 @@ def plot(
     inches, (choose_panels, shows, needs) = _inches(width), KINDS[kind]
     with connect(store, [study], curves=kind == "curves", sql="") as db:
         found = scores.load(db, store.manifest(study))
-        chosen = choose_panels(Request(db, found, selection, settings))
+        chosen = choose_panels(FigureRequest(db, found, selection, settings))
     if not chosen:
         raise InputError(f"`{kind}` needs {needs}, which {study!r} doesn't have")
     if len(chosen) > panels.MOST_PANELS:
@@ -91,14 +91,14 @@ def _inches(width: str | float) -> float:
     return inches
 
 
-def _differences(request: Request) -> list[Panel]:
+def _differences(request: FigureRequest) -> list[Panel]:
     """With the verdicts of `compare` under the same options."""
     rows = comparison.compare(request.scores, request.selection).rows
     shown = request.metrics
     return panels.forests(request.scores, [r for r in rows if r["metric"] in shown and r["across"] is None])
 
 
-def _curves(request: Request) -> list[Panel]:
+def _curves(request: FigureRequest) -> list[Panel]:
     found, selection = request.scores, request.selection
     logged = [
         name for (name,) in request.db.execute("SELECT DISTINCT metric FROM curves ORDER BY 1").fetchall()
@@ -109,7 +109,7 @@ def _curves(request: Request) -> list[Panel]:
     return [panel for metric in wanted for panel in every if panel.title == metric]
 
 
-def _sensitivity(request: Request) -> list[Panel]:
+def _sensitivity(request: FigureRequest) -> list[Panel]:
     found = request.scores
     for search in searches.load(found.manifest)[:1]:
         keys = choose(request.settings, search.settings, "setting") or search.settings[:1]
@@ -125,7 +125,7 @@ def _sensitivity(request: Request) -> list[Panel]:
     )
 
 
-def _heatmap(request: Request) -> list[Panel]:
+def _heatmap(request: FigureRequest) -> list[Panel]:
     factors = list(designs.factors(request.scores.manifest))
     keys = choose(request.settings, factors, "setting of the grid") if factors else []
     if len(keys) > 2:
@@ -133,7 +133,7 @@ def _heatmap(request: Request) -> list[Panel]:
     return panels.heat_maps(request.scores, request.metrics, list(dict.fromkeys([*keys, *factors]))[:2])
 
 
-def _search(request: Request) -> list[Panel]:
+def _search(request: FigureRequest) -> list[Panel]:
     found = searches.load(request.scores.manifest)
     names = choose(request.selection.arms, [search.arm for search in found], "searched arm") if found else []
     return [

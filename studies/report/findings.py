@@ -132,7 +132,8 @@ def _search(search: SearchSummary, scores: Scores) -> str:
     settings = ", ".join(f"{key} = {wording.setting(value)}" for key, value in best.params.items())
     sentence = f"Of {trials}, the search for “{search.arm}” {verb} trial-{best.number} ({settings})."
     (shares,) = search.importances.values()
-    return sentence + (f" The setting that mattered most is {next(iter(shares))}." if len(shares) > 1 else "")
+    leading = [key for key, share in shares.items() if share > 0.8 * max(shares.values())]
+    return sentence + f" What mattered most is {wording.listing(leading)}." * (len(leading) < len(shares))
 
 
 def _gaps(scores: Scores) -> Iterator[str]:

@@ -4,7 +4,7 @@ from urllib.error import HTTPError
 import pytest
 
 from benchmarks.loopback import s3
-from studies.board.progress import Progress, as_shown
+from studies.board.progress import Overview, as_shown
 from studies.store.manifest import Arm
 from studies.store.records import Record, write_record
 from studies.store.running import Heartbeat
@@ -76,7 +76,7 @@ def test_the_tab_shows_each_study_whole_at_any_width_and_only_reads(tmp_path):
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     with Board(store) as board, chromium() as browser:
         open_tab(browser, board.url)
-        eventually(lambda: "Full model" in text_of(browser, "#curves"))
+        eventually(lambda: "test_acc" in text_of(browser, "#curves"))
         assert "worse" in text_of(browser, "#differences")
         for width in (1280, 390):
             set_width(browser, width)
@@ -97,7 +97,7 @@ def test_the_tab_shows_each_study_whole_at_any_width_and_only_reads(tmp_path):
 
 def test_a_study_that_was_stopped_promises_no_end(tmp_path):
     store = write_study(tmp_path, "s", {"a": {0: {"loss": 1.0}, 1: None}})
-    assert "Nothing is running" in Progress(store, "s").html
+    assert "Nothing is running" in Overview(store, "s").html
 
 
 def test_output_reads_as_a_terminal_left_it():
