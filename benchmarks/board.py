@@ -5,18 +5,17 @@ python -m benchmarks.board [--runs 10000] [--keep DIR] [--s3] [--only draw|failu
 
 import argparse
 import contextlib
-import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow.fs
 
 from benchmarks.large_store import build
-from benchmarks.loopback.s3 import S3Server
+from benchmarks.loopback.bed import serving_s3
+from benchmarks.loopback.hosts import Host
 from studies.store.store import Store
 from tests.boards import Board, eventually, open_tab, text_of
 from tests.browser import chromium
@@ -36,12 +35,14 @@ PARTS = {"progress and grid": "#progress", "table and verdicts": "#results", "cu
 
 
 def draw(store: Store) -> None:
-    """Seconds from asking for TensorBoard's page: as soon as the board is up, and once more."""
+    """Seconds from asking for TensorBoard's page: at once, and when its log folder is full."""
     with chromium() as browser, Board(store) as board:
-        for visit in ("at once", "again"):
+        for visit, pause in (("at once", 0), ("30 s later", 30)):
             browser.get("about:blank")
+            time.sleep(pause)
             start = time.perf_counter()
             open_tab(browser, board.url)
+            print(f"| {visit} | TensorBoard's own page | {time.perf_counter() - start:.1f} |", flush=True)
             for name, selector in PARTS.items():
                 eventually(lambda selector=selector: text_of(browser, selector))
                 print(f"| {visit} | {name} | {time.perf_counter() - start:.1f} |", flush=True)
@@ -59,16 +60,6 @@ def failure(store: Store, folder: Path) -> None:
             print(f"| started first | a failure's traceback | {time.time() - raised:.1f} |", flush=True)
 
 
-@contextlib.contextmanager
-def bucket(folder: Path) -> Iterator[S3Server]:
-    server = S3Server(folder)
-    os.environ.update(server.keys)
-    try:
-        yield server
-    finally:
-        server.close()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10000)
@@ -79,7 +70,7 @@ def main() -> None:
     print("| visit | part | seconds |\n|---|---|--:|")
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         scratch = Path(name)
-        server = stack.enter_context(bucket(scratch / "s3")) if options.s3 else None
+        server = stack.enter_context(serving_s3(Host(scratch))) if options.s3 else None
         if options.only != "failure":
             large = (options.keep or scratch) / str(options.runs)
             if not large.exists():

@@ -22,7 +22,7 @@ def eventually(ask, seconds=120):
         with contextlib.suppress(OSError):
             if answer := ask():
                 return answer
-        time.sleep(0.3)
+        time.sleep(0.1)
     pytest.fail("it never came")
 
 

@@ -1,6 +1,6 @@
 """Keeps the log folder in step with the store, in a process of its own: the Study tab never waits for it.
 
-python -m studies.board.following STORE FOLDER [STUDY]. It ends when its standard input closes.
+python -m studies.board.following STORE FOLDER MOST [STUDY]. It ends when its standard input closes.
 """
 
 import logging
@@ -20,8 +20,8 @@ REFRESH_SECONDS = 5.0
 """Longer than TensorBoard's own interval, so that it notices a deleted run before that comes back."""
 
 
-def follow(uri: str, folder: str, study: str | None = None) -> None:
-    mirror, mirrored = Mirror(Store(uri), study, Path(folder)), None
+def follow(uri: str, folder: str, most: str, study: str | None = None) -> None:
+    mirror, mirrored = Mirror(Store(uri), study, Path(folder), int(most)), None
     while True:
         start = time.process_time()
         try:
@@ -39,6 +39,6 @@ def _end_with_input() -> None:
 
 
 if __name__ == "__main__":
-    os.nice(5)
+    os.nice(10)
     threading.Thread(target=_end_with_input, daemon=True).start()
     follow(*sys.argv[1:])

@@ -8,11 +8,13 @@ TensorBoard cuts long names short, so the study and the stage are left out where
 go by what sets them apart. A seed that isn't done has its status in its name.
 """
 
+import logging
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,8 @@ from studies.board.runs import Runs, StoredRun, by_arm_and_seed, status_of
 from studies.store.records import Record
 from studies.store.store import Store
 from studies.store.views import connect
+
+log = logging.getLogger(__name__)
 
 ARMS_AT_ONCE = 200
 SUFFIXES = {"done": "", "pending": " unfinished"}
@@ -60,7 +64,9 @@ class Mirror:
     Under the same name it is written only at the next refresh, by when TensorBoard has seen it go.
     """
 
-    def __init__(self, store: Store, study: str | None, folder: Path) -> None:
+    def __init__(self, store: Store, study: str | None, folder: Path, most: int | None = None) -> None:
+        """With `most`, only arms with so many seeds in all are written."""
+        self._most, self._has_warned = most, False
         self.store, self.study, self.folder = store, study, folder
         self._folders: dict[Key, LogFolder] = {}
         self._sampled: dict[tuple[str, str, str], Key] = {}
@@ -74,7 +80,7 @@ class Mirror:
             runs = {name: by_arm_and_seed(db, name) for name in names}
             reported = db.execute("SELECT DISTINCT study, metric FROM scores ORDER BY ALL").fetchall()
         columns = hparams.Columns([self.store.manifest(name) for name in names], runs, reported)
-        wanted, schema = dict(self._plan(columns, runs)), columns.schema()
+        wanted, schema = self._limited(dict(self._plan(columns, runs))), columns.schema()
         vacated = {self._delete(key) for key, old in list(self._folders.items()) if wanted.get(key) != old}
         for key, folder in wanted.items():
             if folder.path not in vacated:
@@ -107,6 +113,25 @@ class Mirror:
                         )
                 if len(arms[arm]) > 1 and all(run.status != "failed" for run in every):
                     yield (study, arm, MEAN), LogFolder(path / "mean", _ids(every), has_stages, every)
+
+    def _limited(self, wanted: dict[Key, LogFolder]) -> dict[Key, LogFolder]:
+        """Arms that are running come first, and the studies take turns."""
+        seeds = Counter(key[:2] for key in wanted if key[2] is not MEAN)
+        if self._most is None or seeds.total() <= self._most:
+            return wanted
+        running = {
+            key[:2] for key, folder in wanted.items() if any(r.status == "running" for r in folder.runs)
+        }
+        turns = {arm: at for _, arms in groupby(seeds, lambda arm: arm[0]) for at, arm in enumerate(arms)}
+        order = sorted(seeds, key=lambda arm: (arm not in running, turns[arm]))
+        totals = accumulate(seeds[arm] for arm in order)
+        kept = {arm for arm, total in zip(order, totals, strict=True) if total <= self._most} or {order[0]}
+        if not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "TensorBoard's own tabs have %d of %d arms; --most-runs gives more.", len(kept), len(order)
+            )
+        return {key: folder for key, folder in wanted.items() if key[:2] in kept}
 
     def _write_schema(self, schema: bytes) -> None:
         """Under a new name each time. That also makes the Projector, which watches only names, look again."""

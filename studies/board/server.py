@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from urllib.request import ProxyHandler, build_opener
 
@@ -18,25 +19,19 @@ from studies.store.store import Store
 RELOAD_SECONDS = 2
 
 
-def serve(store: Store, study: str | None, port: int | None) -> None:
+def serve(store: Store, study: str | None, port: int | None, most_runs: int) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="ablata-board-", ignore_cleanup_errors=True) as folder:
         tab = StudyTab(store, study)
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "studies.board.following",
-            store.uri,
-            folder,
-            *filter(None, [study]),
-        ]
+        command = [sys.executable, "-P", "-m", "studies.board.following", store.uri, folder, str(most_runs)]
+        command += [study] if study else []
+        # While TensorBoard starts, so that the first look at a large study waits for little.
+        threading.Thread(target=tab.prepare, daemon=True).start()
         try:
             follower = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
             url = _launch(folder, port, tab)
             print(f"TensorBoard is at {url} (Ctrl-C stops it)", flush=True)
-            tab.prepare()
             while follower.poll() is None:
                 _wake_projector(url)
                 time.sleep(RELOAD_SECONDS)

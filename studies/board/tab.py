@@ -22,6 +22,8 @@ from studies.store.store import Store
 
 LIVE_REST, ANALYSIS_REST = 1.5, 30.0
 """The most seconds for which a part may lag behind the store."""
+MOST_ROWS = 200
+"""Of a table, which the browser lays out again at each change."""
 ANALYSIS = ("results", "differences", "curves", "searches")
 _drawing = threading.Lock()
 """Matplotlib's style is global, and a DuckDB connection serves one thread."""
@@ -31,13 +33,14 @@ class Parts:
     """One study's."""
 
     def __init__(self, store: Store, study: str) -> None:
-        self._version = 0
+        self.version: int | None = None
+        """The store's, when it was last looked at."""
         self._progress = Kept(lambda: Overview(store, study), LIVE_REST)
-        self._sections = Kept(lambda: Sections(store, study), ANALYSIS_REST)
+        self._sections = Kept(lambda: Sections(store, study, most_rows=MOST_ROWS), ANALYSIS_REST)
         self._analysis = {name: Kept(partial(self._render, name), ANALYSIS_REST) for name in ANALYSIS}
 
-    def html(self, name: str, version: int, query: Any) -> str:
-        self._version = version
+    def html(self, name: str, version: int | None, query: Any) -> str:
+        self.version = version
         if name in ANALYSIS:
             return self._analysis[name].get(self._sections.get(version))
         progress = self._progress.get(version)
@@ -46,7 +49,7 @@ class Parts:
         return progress.failures if name == "failures" else progress.html
 
     def _render(self, name: str) -> str:
-        sections, is_open = self._sections.get(self._version), self._progress.get(self._version).is_open
+        sections, is_open = self._sections.get(self.version), self._progress.get(self.version).is_open
         with _drawing:
             if name == "results":
                 return sections.findings(is_open) + sections.results(is_open)
@@ -81,10 +84,10 @@ class StudyTab(base_plugin.TBPlugin, base_plugin.TBLoader):
         }
 
     def prepare(self) -> None:
-        """So that the first look at a large study waits for nothing."""
+        """Renders the top of the page, for the study that it opens on."""
         with contextlib.suppress(*UNREADABLE):
             for study in self._names()[:1]:
-                for name in ("progress", *ANALYSIS):
+                for name in ("progress", "results"):
                     self._part({"study": study, "name": name})
 
     def _names(self) -> list[str]:
@@ -110,7 +113,11 @@ class StudyTab(base_plugin.TBPlugin, base_plugin.TBLoader):
         if study not in self._parts:
             self._store.manifest(study)
             self._parts.setdefault(study, Parts(self._store, study))
-        html = self._parts[study].html(query.get("name", ""), self._version.get(int(time.monotonic())), query)
+        parts = self._parts[study]
+        # An empty page gets what there is at once, since listing a large bucket takes seconds.
+        is_hurried = parts.version is not None and not query.get("have")
+        version = parts.version if is_hurried else self._version.get(int(time.monotonic()))
+        html = parts.html(query.get("name", ""), version, query)
         digest = hashlib.sha256(html.encode(errors="replace")).hexdigest()
         return {} if digest == query.get("have") else {"digest": digest, "html": html}
 

@@ -21,6 +21,9 @@ def board(
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Write the log folder there, and serve nothing."),
     ] = None,
+    most_runs: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How many TensorBoard's own tabs get. It slows with each.")
+    ] = 1000,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Serve TensorBoard on loopback. It follows studies as they run, also those that start later."""
@@ -39,7 +42,7 @@ def board(
             raise
         print(f"Waiting, since {error}", file=sys.stderr)
     if output is None:
-        serve(opened, study, port)
+        serve(opened, study, port, most_runs)
     elif output.exists() and (output.is_file() or any(output.iterdir())):
         raise InputError(f"{output} is not an empty folder")
     else:

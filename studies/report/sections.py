@@ -26,7 +26,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {
-    "sheet": lambda sheet: Markup(as_html(sheet)),
+    "sheet": lambda sheet, most=1000: Markup(as_html(sheet, most)),
     "note": lambda text: Markup(html_note(text)),
 }
 
@@ -43,7 +43,8 @@ def macro(name: str, *arguments: Any) -> Markup:
 class Sections:
     """Of one snapshot. Each is computed only when it is asked for."""
 
-    def __init__(self, store: Store, study: str, metrics: Sequence[str] = ()) -> None:
+    def __init__(self, store: Store, study: str, metrics: Sequence[str] = (), most_rows: int = 1000) -> None:
+        self._most_rows = most_rows
         self._store, self._selection = store, Selection(metrics)
         self.manifest = store.manifest(study)
         self.db = connect(store, [study], curves=False, sql="runs")
@@ -82,13 +83,13 @@ class Sections:
         main = layout.table(found, Selection(self._tested) if found.primary else self._selection, style)
         has_more = len(self._tested) < len(found.metrics) and not self._selection.metrics
         rest = layout.table(found, self._selection, style).sheets() if has_more else []
-        return macro("results", main.sheets(), rest, is_provisional)
+        return macro("results", main.sheets(), rest, is_provisional, self._most_rows)
 
     def differences(self, is_provisional: bool = False) -> Markup:
         if not self._compared.rows:
             return Markup()
         forests = self._gallery(panels.forests(self.scores, self._compared.rows))
-        return macro("differences", forests, self._compared.sheets(), is_provisional)
+        return macro("differences", forests, self._compared.sheets(), is_provisional, self._most_rows)
 
     def effects(self) -> Markup:
         return macro("effects", self._effects.sheets())

@@ -277,3 +277,14 @@ def test_a_scripts_own_images_histograms_and_text_are_there_and_its_scalars_only
     assert (run.Tags()["images"], run.Tags()["histograms"]) == (["digit"], ["weights"])
     assert "sample/text_summary" in run.Tags()["tensors"]
     assert len(run.Scalars("loss")) == 1
+
+
+def test_past_the_limit_each_study_keeps_some_arms_and_a_warning_says_so(tmp_path, caplog):
+    for name in ("one", "two"):
+        store = write_study(tmp_path / "store", name, {arm: {0: {"loss": 1.0}} for arm in "abc"})
+    Mirror(store, None, tmp_path / "log", most=2).refresh()
+    assert sorted(path.parts[-3:-1] for path in tmp_path.glob("log/*/*/seed-0")) == [
+        ("one", "a"),
+        ("two", "a"),
+    ]
+    assert "2 of 6 arms" in caplog.text

@@ -4,6 +4,8 @@ from urllib.error import HTTPError
 import pytest
 
 from benchmarks.loopback import s3
+from benchmarks.loopback.bed import serving_s3
+from benchmarks.loopback.hosts import Host
 from studies.board.progress import Overview, as_shown
 from studies.store.manifest import Arm
 from studies.store.records import Record, write_record
@@ -19,18 +21,15 @@ TRACEBACK = 'ValueError: <b>no</b>\nTraceback (most recent call last):\n  File "
 
 
 @pytest.fixture(params=["folder", "s3"])
-def store(request, tmp_path, monkeypatch):
+def store(request, tmp_path):
     """One that doesn't exist yet."""
     if request.param == "folder":
         yield Store(tmp_path / "store")
         return
     if not s3.is_installed():
         pytest.skip("needs SeaweedFS's `weed`")
-    server = s3.S3Server(tmp_path / "s3")
-    for name, key in server.keys.items():
-        monkeypatch.setenv(name, key)
-    yield Store(server.uri("store"))
-    server.close()
+    with serving_s3(Host(tmp_path)) as server:
+        yield Store(server.uri("store"))
 
 
 def test_a_board_that_starts_first_follows_a_study_to_its_failure_with_no_reload(store, tmp_path):
