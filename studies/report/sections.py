@@ -25,10 +25,8 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters |= {
-    "sheet": lambda sheet, most=1000: Markup(as_html(sheet, most)),
-    "note": lambda text: Markup(html_note(text)),
-}
+TEMPLATES.filters["sheet"] = lambda *arguments: Markup(as_html(*arguments))
+TEMPLATES.filters["note"] = lambda text: Markup(html_note(text))
 
 
 class Gallery(NamedTuple):
