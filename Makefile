@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test lint bench install
+.PHONY: quickstart test lint bench gpu-check install
 
 quickstart: install
 	$(BIN)/ablata run quickstart
@@ -17,6 +17,9 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks.versus_tune
+
+gpu-check: install
+	$(BIN)/python -m benchmarks.gpu_check
 
 install: .venv/installed
 

@@ -9,7 +9,9 @@ Either needs SeaweedFS's `weed` on the PATH.
 
 import argparse
 import contextlib
+import math
 import random
+import signal
 import sys
 import tempfile
 import time
@@ -57,6 +59,8 @@ class Tally:
     """Starts of a run whose result was stored already, and second results of one run."""
     notes: Counter[str] = field(default_factory=Counter)
     differences: list[str] = field(default_factory=list)
+    until: float = math.inf
+    """When the faults end, by the monotonic clock."""
 
 
 class Ordeal:
@@ -232,7 +236,7 @@ def endure(
 ) -> None:
     """Takes faults off the list for as long as the study lasts."""
     ordeal = Ordeal(bed, store, seeds, chance, tally)
-    while faults and ordeal.suffer(faults[0]):
+    while faults and time.monotonic() < tally.until and ordeal.suffer(faults[0]):
         print(f"{tally.faults.total():3} {faults.pop(0)}", file=sys.stderr, flush=True)
     ordeal.finish(undisturbed)
 
@@ -247,23 +251,26 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=70)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", choices=[*SHARES, *ACROSS_HOSTS], help="kinds of fault")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="after so many, no more faults")
     parser.add_argument("--loopback", action="store_true")
     options = parser.parse_args()
     chance, tally, began = random.Random(options.seed), Tally(), time.monotonic()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the hosts are taken down.
+    tally.until = began + 60 * options.minutes
     with (
         tempfile.TemporaryDirectory() as folder,
         running_bed(Path(folder)) if options.loopback else separate_bed() as bed,
     ):
         shares = SHARES | (ACROSS_HOSTS if bed.hosts else {}) | ({} if bed.disk.is_mount() else {"disk": 0})
         faults = _shuffled(options.faults, {kind: shares[kind] for kind in options.only or shares}, chance)
-        seeds, undisturbed = min(20, 2 + options.faults // 2), bed.s3.uri("undisturbed")
+        seeds, undisturbed = min(6, 2 + options.faults // 2), bed.s3.uri("undisturbed")
         run_undisturbed(bed, undisturbed, seeds)
         # A full disk does most harm to a store that lies on it.
         on_disk = [kind for n, kind in enumerate(faults) if kind == "disk" or (kind != "s3" and n % 2)]
         on_s3 = [kind for n, kind in enumerate(faults) if kind == "s3" or (kind != "disk" and not n % 2)]
         on_s3, on_disk = (faults, []) if bed.hosts else (on_s3, on_disk)
         for share, store_at in ((on_s3, bed.s3.uri), (on_disk, lambda name: str(bed.disk / name))):
-            while share:
+            while share and time.monotonic() < tally.until:
                 endure(bed, store_at(f"store-{tally.submissions}"), undisturbed, seeds, share, chance, tally)
     print(f"faults: {tally.faults.total()} {dict(tally.faults)}, in {time.monotonic() - began:.0f} s")
     print(f"runs: {tally.runs}; submissions: {tally.submissions}; starts from a checkpoint: {tally.resumed}")

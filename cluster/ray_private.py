@@ -146,6 +146,25 @@ def set_tune_session(stand_in: object) -> None:
     session._session = stand_in  # type: ignore[assignment]
 
 
+def logging_to(trainable: Any, folder: Path) -> Any:
+    """A subclass of a `Trainable` whose `logdir` is this folder, and not one in the user's home."""
+
+    class InFolder(trainable):
+        def _setup_logdir(self) -> None:
+            self._logdir = str(folder)
+
+    return InFolder
+
+
+def set_iteration(trainable: Any, iteration: int) -> None:
+    trainable._iteration = iteration
+
+
+def resources_of(function: Any) -> Any:
+    """What `tune.with_resources` has attached to it, if anything."""
+    return getattr(function, "_resources", None)
+
+
 def kuberay_cluster(namespace: str, name: str) -> dict[str, Any]:
     from ray.autoscaler._private.kuberay.node_provider import KubernetesHttpApiClient
 

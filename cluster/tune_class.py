@@ -3,13 +3,17 @@
 A run loads this file by its path, so it imports nothing of Ablata's.
 """
 
+import runpy
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import ray
 from ray import tune
+
+ray_private = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("ray_private.py"))))
 
 
 class ClassTrainable:
@@ -17,10 +21,9 @@ class ClassTrainable:
         """It goes on from `iteration` where `folder` holds a checkpoint."""
         results: list[dict[str, Any]] = []
 
-        class InRun(trainable):
-            def _setup_logdir(self) -> None:
-                self._logdir = str(folder)
+        in_folder: Any = ray_private.logging_to(trainable, folder)
 
+        class InRun(in_folder):
             def step(self) -> dict[str, Any]:
                 """`train` adds the host, times and the like to this."""
                 results[:] = [super().step()]
@@ -36,7 +39,7 @@ class ClassTrainable:
         self.can_save = trainable.save_checkpoint is not tune.Trainable.save_checkpoint
         if self._saved.is_dir():
             self._instance.restore(str(self._saved))
-            self._instance._iteration = iteration
+            ray_private.set_iteration(self._instance, iteration)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         while True:
@@ -56,7 +59,7 @@ def requested_resources(trainable: Any, config: dict[str, Any]) -> dict[str, flo
     if isinstance(trainable, type):
         request = trainable.default_resource_request(config)  # type: ignore[attr-defined]
     else:
-        request = getattr(trainable, "_resources", None)
+        request = ray_private.resources_of(trainable)
     if request is None:
         return None
     request = request if isinstance(request, tune.PlacementGroupFactory | dict) else request(config)

@@ -63,11 +63,7 @@ class SeparateHost(Host):
         self.clock, self._preload = 0, list[str]()
         (folder / "tmp").mkdir()
         home = private_environment(folder / "home")["HOME"]
-        self.environment = {
-            "HOME": home,
-            "TMPDIR": str(folder / "tmp"),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
-        }
+        self.environment = {"HOME": home, "TMPDIR": str(folder / "tmp")}
         apart = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--mount-proc", "--kill-child"]
         self._boot = subprocess.Popen(
             ["ip", "netns", "exec", namespace, *apart, "bash", "-c", BOOT, "boot", name, hidden, folder],

@@ -94,7 +94,14 @@ class LoopbackCluster:
             lambda: READY in log.read_text().splitlines() or self._nodes[name].poll(), f"{name} to start"
         )
         if self._nodes[name].poll():
-            raise RuntimeError(log.read_text())
+            if "timed out during startup" not in log.read_text():
+                raise RuntimeError(log.read_text())
+            # Ray allows itself 30 s, and a whole cluster shares this machine.
+            if name == HEAD:
+                self.kill()
+                self.start()
+            else:
+                self.restart_node(name)
 
     def processes(self, name: str) -> list[psutil.Process]:
         # Ray's workers overwrite their environment with their title, but they stay descendants.

@@ -53,8 +53,6 @@ class Outcome(NamedTuple):
     """A fault outside the run, so that it is tried again."""
     damaged: str | None = None
     """The run that it needs and that is damaged."""
-    needs_room: bool = False
-    """It ran out of GPU memory in a pack."""
     waiting: str | None = None
     """Why its result can't be stored yet. The worker keeps it, and tries again when given the same work."""
     gpu_share: float = 0.0

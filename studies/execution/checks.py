@@ -23,7 +23,7 @@ from cluster import machine
 from cluster.work import Resources, last_line
 from core.errors import InputError
 from core.gpu_probe import BUSY, CPU_BUILD
-from core.training.settings import FAST_PATH, FAST_PATH_FAULT
+from core.training.settings import FAST_PATH, FAST_PATH_FAULT, PLAIN
 from studies.execution import gpus
 from studies.reads.libraries import installed
 from studies.reads.project import HOME
@@ -145,6 +145,8 @@ def _fast_path(device: str, environment: Mapping[str, str], seconds: float) -> F
             "install what Triton needs" if "Triton" in fault else "try the PyTorch of constraints.txt"
         )
         return Finding("note", "fast path", f"{path[FAST_PATH]}: {fault}", remedy)
+    if path[FAST_PATH] == PLAIN:
+        return Finding("ok", "fast path", "this device has none, and the plain path trains")
     return Finding("ok", "fast path", f"{path[FAST_PATH]}, equal to the plain path")
 
 
@@ -191,7 +193,7 @@ def _try_store(files: Files, store: str, sign: str) -> Iterator[Finding]:
         files.list("running", recursive=False)
         seconds.append(time.perf_counter() - began)
     latency = statistics.median(seconds)
-    text = f"{store} can be written; a request takes {1000 * latency:.1f} ms"
+    text = f"{store} can be written; a request takes {1000 * latency:.2f} ms"
     is_slow = latency > SLOW_REQUEST_SECONDS
     yield (
         Finding("note", "store", text, "keep it nearer to the nodes")

@@ -195,8 +195,6 @@ class Dispatcher:
         share = outcomes[0].gpu_share / min(work.size.gpus or 1, 1) / len(outcomes)
         for task, outcome in zip(work.tasks, outcomes, strict=True):
             self._tries.measured(task, share)
-            if outcome.needs_room:
-                self._tries.needs_room(task, len(outcomes), "out of memory")
             failure = outcome.record if outcome.record and outcome.record.status == "failed" else None
             if failure and _packs(task, work.size) and self._tries.grant(task, len(outcomes), failure):
                 self._try_again(task, failure)
@@ -222,9 +220,7 @@ class Dispatcher:
         for warning in filter(None, [*outcome.warnings, advice]):
             self._warn(warning)
         self._say_fault(record.versions.get(FAST_PATH_FAULT) if record else None)
-        if outcome.needs_room:
-            schedule.queue(task.run_id)
-        elif outcome.lost is not None:
+        if outcome.lost is not None:
             if outcome.damaged is not None:
                 schedule.discard(outcome.damaged, outcome.lost)
             if not self.stopping:

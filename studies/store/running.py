@@ -50,10 +50,6 @@ def write_heartbeats(files: Files, path: str, beats: Sequence[tuple[Heartbeat, S
     files.write(path, parquet_bytes(table))
 
 
-def write_heartbeat(files: Files, driver: str, heartbeat: Heartbeat, points: Sequence[Point]) -> None:
-    write_heartbeats(files, heartbeat_path(heartbeat.run_id, driver), [(heartbeat, points)])
-
-
 def alive(files: Files) -> dict[str, Entry]:
     """The files that are still being rewritten, by path, the latest last."""
     entries = sorted(files.list("running").items(), key=lambda item: item[1].modified)

@@ -117,7 +117,11 @@ class Store:
 
     def study(self, name: str) -> tuple[Manifest, pa.Table]:
         """A study as it was last run: its manifest, and a table of `PlannedRun`s."""
-        for path in reversed(self.manifest_paths(name)):
+        paths, folder = self.manifest_paths(name), self.study_folder(name) + "/"
+        # A board outlives thousands of a search's versions.
+        kept = self._studies.copy().items()
+        self._studies = {path: read for path, read in kept if path in paths or not path.startswith(folder)}
+        for path in reversed(paths):
             try:
                 return self.study_at(path)
             except FileNotFoundError:
@@ -129,15 +133,15 @@ class Store:
         raise InputError(f"the store {self.uri} has no study {name!r}{hint}")
 
     def study_at(self, path: str) -> tuple[Manifest, pa.Table]:
-        if path not in self._studies:
+        if (read := self._studies.get(path)) is None:
             data = self.disk.read(path)
             try:
                 table = parquet_file(data).read()
                 manifest = Manifest.model_validate_json((table.schema.metadata or {})[b"manifest"])
             except (OSError, ValueError, KeyError) as error:  # Arrow raises OSError for a wrong checksum.
                 raise DamagedFileError(f"{path} is damaged") from error
-            self._studies[path] = manifest, table.replace_schema_metadata()
-        return self._studies[path]
+            read = self._studies[path] = manifest, table.replace_schema_metadata()
+        return read
 
     def save_study(self, manifest: Manifest, runs: Sequence[PlannedRun]) -> str:
         self.create()

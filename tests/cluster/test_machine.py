@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -44,6 +45,23 @@ def test_a_mac_has_no_gpu_for_cuda_and_windows_is_refused(monkeypatch):
         ClusterError, match=r"^Ablata runs studies on Linux and macOS, not on win32; use WSL 2$"
     ):
         machine.refuse_unsupported()
+
+
+@pytest.mark.parametrize("arguments", [["run", "quickstart"], ["doctor"]])
+def test_without_unix_the_command_line_refuses_in_one_line(tmp_path, arguments):
+    code = """
+import sys
+from cluster import machine
+from types import SimpleNamespace
+machine.sys = SimpleNamespace(platform="win32")
+sys.modules.update(fcntl=None, resource=None)
+from studies.cli.main import main
+main()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.count("\n"), done.stderr[-10:]) == (2, 1, "use WSL 2\n"), done.stderr
 
 
 @pytest.mark.parametrize("length", [machine.MOST_FOLDER_BYTES, machine.MOST_FOLDER_BYTES + 1, 49])

@@ -106,6 +106,16 @@ def test_tune_talks_to_the_session_that_is_set():
         ray_private.set_tune_session(None)
 
 
+def test_a_trainable_gets_its_folder_and_iteration_and_tells_its_resources(tmp_path, monkeypatch):
+    monkeypatch.setattr(ray.util, "get_node_ip_address", lambda: "127.0.0.1")
+    trainable = ray_private.logging_to(tune.Trainable, tmp_path)({})
+    ray_private.set_iteration(trainable, 7)
+    assert (Path(trainable.logdir), trainable.iteration) == (tmp_path, 7)
+    assert ray_private.resources_of(
+        tune.with_resources(lambda config: None, {"cpu": 3})
+    ).required_resources == {"CPU": 3}
+
+
 def test_kubernetes_is_asked_for_the_cluster(monkeypatch):
     from ray.autoscaler._private.kuberay.node_provider import KubernetesHttpApiClient
 
