@@ -55,7 +55,7 @@ def test_a_submitted_study_uses_several_nodes_outlives_its_client_and_is_read_fr
     bed.ablata("report", "walk", "-o", "report.html", "--store", store)
     assert "drift=0.2" in (bed.folder / "report.html").read_text()
     bed.ablata("board", "-o", "board", "--store", store)
-    events = EventAccumulator(str(bed.folder / "board/walk/drift=0.1/seed-0/pretrain")).Reload()
+    events = EventAccumulator(str(bed.folder / "board/drift=0.1/seed-0/pretrain")).Reload()
     assert [point.step for point in events.Scalars("loss")] == list(range(1, 13))
 
 
