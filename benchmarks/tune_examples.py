@@ -37,8 +37,6 @@ def trainables() -> Iterator[tuple[str, Any, dict[str, Any]]]:
         except ImportError:
             continue
         settings = FOR_XGBOOST if "xgboost" in found.name else SETTINGS
-        if "mlflow" in found.name:
-            settings = settings | {"mlflow": {"tracking_uri": "mlruns", "experiment_name": "Default"}}
         for name, value in vars(module).items():
             if _is_trainable(value) and value not in seen:
                 seen.add(value)
