@@ -73,7 +73,7 @@ STRIPPED = (
 
 
 @pytest.mark.parametrize(
-    "content", [STRIPPED.encode(), gzip.compress(STRIPPED.replace("\n", "\r\n").encode())]
+    "content", [STRIPPED.encode(), gzip.compress(STRIPPED.replace("\n", "\r\n").encode(), mtime=0)]
 )
 def test_matches_come_soonest_first_and_give_the_open_terms(content, tmp_path):
     (path := tmp_path / "stripped").write_bytes(content)
