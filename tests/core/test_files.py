@@ -32,7 +32,7 @@ def saved(tmp_path):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         ' ID , Note ,,\n"A1", one ,,\n,,,\n\nA2,two',
         "My table, from today\n\n" + CLEAN,
         "id\n" + CLEAN,

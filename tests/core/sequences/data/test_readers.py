@@ -86,7 +86,7 @@ def test_any_typed_list_is_read_back(terms, separator, frame):
     "content",
     [
         "# OEIS\nA000290 ,1,4,9,16,\nA000001 ,1,-1,0,1,\n",
-        gzip.compress(b"A000290 ,1,4,9,16,\nA000001 ,1,-1,0,1,\n"),
+        gzip.compress(b"A000290 ,1,4,9,16,\nA000001 ,1,-1,0,1,\n", mtime=0),
         "\ufeffSaved in 2024\r\n\r\nA000290: 1 4 9 16\r\nA000001: 1 -1 0 1",
         'id,terms\nA000290,"1,4,9,16"\nA000001,"[1, -1, 0, 1]"\n',
         "Title\nID;Note;Sequence\nA000290;x;1,4,9,16\n;;\nA000001;y;1 -1 0 1\n",
