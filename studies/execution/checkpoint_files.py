@@ -27,12 +27,15 @@ class CheckpointFiles:
                 path for top in self._folders for text in self._patterns for path in top.glob(text)
             ):
                 for path in found.rglob("*") if found.is_dir() else [found]:
-                    if path.is_file() and (info := path.stat()).st_size:
+                    if path.is_file():
+                        info = path.stat()
                         marks[str(path)] = info.st_size, info.st_mtime_ns
         return marks
 
     def look(self) -> None:
         now, marks = time.monotonic(), self.marks()
+        if not self._changed:
+            self._changed = self._first_changed = now
         if marks != self._seen:
             self._first_changed = self._first_changed if self.are_new else now
             self._seen, self._changed = marks, now
@@ -57,7 +60,9 @@ class CheckpointFiles:
             return False
         written = {Path(file.path) for file in opened if getattr(file, "mode", "w") != "r"}
         matches = {path for top in self._folders for text in self._patterns for path in top.glob(text)}
-        return bool(self.marks()) and not any(matches & {path, *path.parents} for path in written)
+        return any(size for size, _ in self.marks().values()) and not any(
+            matches & {path, *path.parents} for path in written
+        )
 
     def note_saved(self) -> None:
         self._saved = self._seen = self.marks()

@@ -184,6 +184,6 @@ class Conductor:
                     self._catch_up()
                     files.note_saved()
                     self._checkpoint()
-        elif must_end and not files.are_new:
+        elif must_end and not files.are_new and files.are_quiet:
             first.is_interrupted = True
             self._terminate()

@@ -59,8 +59,11 @@ def parquet_bytes(table: pa.Table) -> pa.Buffer:
 
 
 def parquet_file(data: bytes, dictionaries: tuple[str, ...] = ()) -> pq.ParquetFile:
+    # Into Arrow's own memory: one of its threads that lets go of Python's during exit aborts the process.
+    copy = pa.BufferOutputStream()
+    copy.write(data)
     return pq.ParquetFile(
-        pa.BufferReader(data), read_dictionary=dictionaries, page_checksum_verification=True
+        pa.BufferReader(copy.getvalue()), read_dictionary=dictionaries, page_checksum_verification=True
     )
 
 

@@ -318,10 +318,9 @@ def test_a_run_that_is_stopped_in_its_first_step_may_still_checkpoint(lab, asks,
     lab.write(
         "train.py",
         f"""
-        import os, time
+        import time
         from lab_notes import note
         def train(config, run):
-            open(os.environ["ABLATA_STOP"], "w").close()
             time.sleep(1.5)
             for step in range(100):
                 note()
@@ -332,9 +331,7 @@ def test_a_run_that_is_stopped_in_its_first_step_may_still_checkpoint(lab, asks,
         """,
     )
     lab.study(seeds=1)
-    lab.environment["ABLATA_STOP"] = str(lab.write("results/stopping/driver", ""))
-    (lab.store / "stopping/driver").unlink()
-    with mock.patch("studies.execution.dispatch.stamp", lambda: "driver"):
+    with mock.patch("studies.execution.beating.STOPPING", mock.Mock(is_set=lambda: True)):
         lab.run()
     assert lab.calls() == {"[]": steps}
     assert len(list(lab.store.glob("unfinished/*/*.json"))) == saved

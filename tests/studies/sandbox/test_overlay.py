@@ -42,7 +42,8 @@ def test_random_commands_give_what_they_give_in_a_copy_and_change_nothing(lab, b
         )
         copy = shutil.copytree(files, lab.folder / f"copy-{seed}", symlinks=True)
         expected.append(subprocess.run(["sh", script], cwd=copy, capture_output=True, text=True).stdout)
-    lab.study(workload=["sh", "-c", "cd files && sh ../{seed}.sh > {dir}/out 2> /dev/null; true"], seeds=30)
+    line = "cd files && sh ../{seed}.sh > {dir}/out 2> /dev/null; echo status $?"
+    lab.study(workload=["sh", "-c", line], seeds=30, read="status {status}")
     assert not lab.run().failed
     for (run_id,), output in zip(lab.sql("SELECT run_id FROM runs ORDER BY seed"), expected, strict=True):
         assert (Store(lab.store).fetch(run_id) / "out").read_text() == output
