@@ -18,7 +18,7 @@ from studies.spec.keys import flattened
 from studies.spec.secrets import hidden, without_secrets
 from studies.store import presence
 from studies.store.files import DamagedFileError
-from studies.store.records import Record, read_file
+from studies.store.records import OUTPUT, Record, read_file
 from studies.store.store import Store
 from studies.store.views import connect
 
@@ -116,7 +116,7 @@ class Overview:
         if run.record is None or "output" in run.details:
             return as_shown(run.details.get("output", ""))
         try:
-            printed = read_file(self._store.disk, Record.model_validate_json(run.record), "output.log")
+            printed = read_file(self._store.disk, Record.model_validate_json(run.record), OUTPUT)
         except DamagedFileError as error:
             return str(error)
         return as_shown(printed[-50 * MOST_OUTPUT :].decode(errors="replace"))

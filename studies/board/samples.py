@@ -7,7 +7,6 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.event_pb2 import Event
@@ -18,7 +17,7 @@ from studies.analysis import escaping, formats
 from studies.analysis.text import as_text
 from studies.board import events
 from studies.logs.events import EventFile
-from studies.store.files import DamagedFileError, Files
+from studies.store.files import DamagedFileError, Files, parquet_file
 from studies.store.records import SAVED, Record, read_file
 
 log = logging.getLogger(__name__)
@@ -73,7 +72,7 @@ def write(files: Files, record: Record, folder: Path) -> bool:
     names = WRITERS.keys() & record.saved_files
     for name in names:
         try:
-            if len(rows := pq.read_table(pa.BufferReader(read_file(files, record, SAVED + name)))):
+            if len(rows := parquet_file(read_file(files, record, SAVED + name)).read()):
                 WRITERS[name](rows, folder, record.run_id)
         except (ValueError, TypeError, DamagedFileError) as error:  # A function may have saved anything.
             log.warning("%s of run %s is left out: %s", name, record.run_id, error)

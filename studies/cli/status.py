@@ -86,7 +86,7 @@ def output(
 ) -> None:
     """What a study's runs printed, and the tracebacks of those that failed."""
     from studies.store.files import DamagedFileError
-    from studies.store.records import read_file
+    from studies.store.records import OUTPUT, read_file
     from studies.store.store import Store, planned_runs
 
     opened = Store(store)
@@ -97,7 +97,7 @@ def output(
     for run_id, run in chosen.items():
         record = opened.result(run_id) or next(iter(opened.unfinished(run_id)), None)
         try:
-            printed = read_file(opened.disk, record, "output.log").decode(errors="replace") if record else ""
+            printed = read_file(opened.disk, record, OUTPUT).decode(errors="replace") if record else ""
         except DamagedFileError as error:
             printed = f"{error}\n"
         if record and (printed or record.error):

@@ -60,7 +60,8 @@ class Attempt:
         self._versions: dict[str, str] = {}
         self._logbook = Logbook(task.stage.stop)
         self._paused_at: tuple[LogSource, int] | None = None
-        self._is_past_pause = False
+        self.must_be_interrupted = False
+        """It has logged on where it should have paused."""
         self._last_chances: dict[LogSource, int] = {}
         self._fraction: float | None = None
         self._unfinished: list[Record] = []
@@ -148,7 +149,7 @@ class Attempt:
         if (step := self._logbook.add(entry)) is None or not (self._pause or self.stop_requested):
             return
         if self._is_beyond_pause(entry.source, step) or self._has_had_last_chance(entry.source, step):
-            self._is_past_pause = True
+            self.must_be_interrupted = True
         curve = self._logbook.curve(self._pause.metric) if self._pause and not self._paused_at else None
         if self._pause and curve and curve.step >= self._pause.step and self._fraction != 1:
             self._paused_at = curve.source, curve.step
@@ -165,11 +166,6 @@ class Attempt:
     @property
     def is_past_stop(self) -> bool:
         return self._logbook.is_past_stop
-
-    @property
-    def must_be_interrupted(self) -> bool:
-        """It has logged on where it should have paused."""
-        return self._is_past_pause
 
     @property
     def checkpoint_is_due(self) -> bool:

@@ -19,13 +19,14 @@ class CheckpointFiles:
         self._saved = self._seen = self.marks()
         self._changed = self._first_changed = 0.0
 
+    def _matches(self) -> set[Path]:
+        return {path for top in self._folders for text in self._patterns for path in top.glob(text)}
+
     def marks(self) -> dict[str, tuple[int, int]]:
         """The size and time of each."""
         marks = {}
         with contextlib.suppress(OSError):  # The script may be replacing them.
-            for found in (
-                path for top in self._folders for text in self._patterns for path in top.glob(text)
-            ):
+            for found in self._matches():
                 for path in found.rglob("*") if found.is_dir() else [found]:
                     if path.is_file():
                         info = path.stat()
@@ -59,7 +60,7 @@ class CheckpointFiles:
         except psutil.Error:
             return False
         written = {Path(file.path) for file in opened if getattr(file, "mode", "w") != "r"}
-        matches = {path for top in self._folders for text in self._patterns for path in top.glob(text)}
+        matches = self._matches()
         return any(size for size, _ in self.marks().values()) and not any(
             matches & {path, *path.parents} for path in written
         )
